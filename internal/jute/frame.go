@@ -1,0 +1,123 @@
+package jute
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// PrefixBytes is the size of the length that precedes each frame.
+const PrefixBytes = 4
+
+// BeginFrame starts a length-prefixed frame on an encoder. Pass the result to
+// EndFrame once the frame's contents are written.
+func (c *Codec) BeginFrame() (start int) {
+	c.length(0)
+	return len(c.buf)
+}
+
+// EndFrame completes the frame that BeginFrame started.
+func (c *Codec) EndFrame(start int) {
+	binary.BigEndian.PutUint32(c.buf[start-PrefixBytes:], uint32(len(c.buf)-start))
+}
+
+// A FrameSizeError reports a frame whose length is negative or over the limit.
+type FrameSizeError struct{ Length, Limit int }
+
+func (e *FrameSizeError) Error() string {
+	return fmt.Sprintf("frame of %d bytes: the limit is %d", e.Length, e.Limit)
+}
+
+const (
+	firstBufferBytes = 1 << 10
+	// A buffer larger than this is dropped once empty, so that one large frame
+	// does not cost memory for the life of a connection.
+	keptBufferBytes = 128 << 10
+)
+
+// A FrameReader splits a stream into frames. Its buffer grows with the bytes
+// that arrive, never by what a length merely claims.
+type FrameReader struct {
+	source io.Reader
+	limit  int
+	buf    []byte
+	start  int // buf[start:] is unread
+}
+
+// NewFrameReader returns a reader of frames of at most limit bytes.
+func NewFrameReader(source io.Reader, limit int) *FrameReader {
+	return &FrameReader{source: source, limit: limit}
+}
+
+// SetLimit changes the limit for the frames not yet read.
+func (r *FrameReader) SetLimit(limit int) { r.limit = limit }
+
+// Ready reports whether Next will return without reading from the source.
+func (r *FrameReader) Ready() bool {
+	if len(r.buf)-r.start < PrefixBytes {
+		return false
+	}
+	n := r.length()
+	return n < 0 || n > r.limit || len(r.buf)-r.start-PrefixBytes >= n
+}
+
+// Prefix waits for the next frame's length and returns its bytes unconsumed.
+func (r *FrameReader) Prefix() ([]byte, error) {
+	if err := r.fill(PrefixBytes); err != nil {
+		return nil, err
+	}
+	return r.buf[r.start : r.start+PrefixBytes], nil
+}
+
+// Next returns the contents of the next frame, valid until the next call.
+func (r *FrameReader) Next() ([]byte, error) {
+	if err := r.fill(PrefixBytes); err != nil {
+		return nil, err
+	}
+	n := r.length()
+	if n < 0 || n > r.limit {
+		return nil, &FrameSizeError{n, r.limit}
+	}
+	if err := r.fill(PrefixBytes + n); err != nil {
+		return nil, err
+	}
+	r.start += PrefixBytes + n
+	return r.buf[r.start-n : r.start : r.start], nil
+}
+
+func (r *FrameReader) length() int {
+	return int(int32(binary.BigEndian.Uint32(r.buf[r.start:])))
+}
+
+// fill reads until at least n bytes are unread.
+func (r *FrameReader) fill(n int) error {
+	for len(r.buf)-r.start < n {
+		r.makeRoom()
+		read, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
+		r.buf = r.buf[:len(r.buf)+read]
+		if err != nil && len(r.buf) < n {
+			if err == io.EOF && len(r.buf) > 0 {
+				return io.ErrUnexpectedEOF
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom moves the unread bytes to the front of a buffer that has space
+// behind them. A buffer that the last read filled is doubled, so that a busy
+// source is read in few calls.
+func (r *FrameReader) makeRoom() {
+	unread, size := r.buf[r.start:], cap(r.buf)
+	switch {
+	case len(unread) == 0 && size > keptBufferBytes:
+		r.buf = make([]byte, 0, keptBufferBytes)
+	case len(unread) == size || len(r.buf) == size && 2*size <= keptBufferBytes:
+		r.buf = append(slices.Grow([]byte(nil), max(2*size, firstBufferBytes)), unread...)
+	case r.start > 0:
+		r.buf = append(r.buf[:0], unread...)
+	}
+	r.start = 0
+}

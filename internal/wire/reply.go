@@ -1,0 +1,163 @@
+package wire
+
+import (
+	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/znode"
+)
+
+// A Result is the outcome of an Op. Its Opcode says which other fields count.
+type Result struct {
+	Opcode Opcode
+	Code   Code
+	Path   string
+	Data   []byte // also a sasl's token
+	Stat   znode.Stat
+	ACL    []znode.ACL
+	Names  []string // of children, or the paths of ephemerals
+	Count  int32    // getAllChildrenNumber
+}
+
+// A Reply answers a Request. It has a body only if its Code is OK.
+type Reply struct {
+	Xid  int32
+	Zxid znode.Zxid
+	Result
+	// Results holds the parts of a multi or multiRead. A part that failed has
+	// the Opcode OpError; the reply's own Code stays OK.
+	Results    []Result
+	Identities []znode.Identity // whoAmI
+}
+
+// Append appends the reply to buf as a frame.
+func (r *Reply) Append(buf []byte) []byte {
+	c := jute.Encoder(buf)
+	start := c.BeginFrame()
+	r.codeAll(&c)
+	c.EndFrame(start)
+	return c.Buffer()
+}
+
+// Decode reads a frame's contents as the reply to a request with the given
+// opcode, which the frame does not repeat. Data is part of frame, not a copy.
+func (r *Reply) Decode(frame []byte, opcode Opcode) error {
+	*r = Reply{Result: Result{Opcode: opcode}}
+	c := jute.Decoder(frame)
+	r.codeAll(&c)
+	return c.Err()
+}
+
+func (r *Reply) codeAll(c *jute.Codec) {
+	jute.Int(c, &r.Xid)
+	jute.Long(c, &r.Zxid)
+	jute.Int(c, &r.Code)
+	switch {
+	case r.Code != OK:
+	case r.Opcode == OpMulti || r.Opcode == OpMultiRead:
+		r.codeResults(c)
+	case r.Opcode == OpWhoAmI:
+		CodeIdentities(c, &r.Identities)
+	default:
+		r.code(c)
+	}
+}
+
+func (r *Result) code(c *jute.Codec) {
+	switch r.Opcode {
+	case OpCreate, OpSync:
+		jute.String(c, &r.Path)
+	case OpCreate2, OpCreateContainer, OpCreateTTL:
+		jute.String(c, &r.Path)
+		codeStat(c, &r.Stat)
+	case OpExists, OpSetData, OpSetACL:
+		codeStat(c, &r.Stat)
+	case OpGetData:
+		jute.Bytes(c, &r.Data)
+		codeStat(c, &r.Stat)
+	case OpGetACL:
+		CodeACL(c, &r.ACL)
+		codeStat(c, &r.Stat)
+	case OpGetChildren, OpGetEphemerals:
+		jute.Strings(c, &r.Names)
+	case OpGetChildren2:
+		jute.Strings(c, &r.Names)
+		codeStat(c, &r.Stat)
+	case OpGetAllChildrenNumber:
+		jute.Int(c, &r.Count)
+	case OpAddWatch, OpError: // Both repeat the code as their body.
+		jute.Int(c, &r.Code)
+	case OpSASL:
+		jute.Bytes(c, &r.Data)
+	}
+}
+
+func (r *Reply) codeResults(c *jute.Codec) {
+	if !c.Decoding() {
+		for i := range r.Results {
+			part := &r.Results[i]
+			(&partHeader{opcode: part.Opcode, code: part.Code}).run(c)
+			part.code(c)
+		}
+		endOfParts(c)
+		return
+	}
+	for header := (partHeader{}); header.run(c); {
+		r.Results = append(r.Results, Result{Opcode: header.opcode, Code: header.code})
+		r.Results[len(r.Results)-1].code(c)
+	}
+}
+
+func codeStat(c *jute.Codec, s *znode.Stat) {
+	jute.Long(c, &s.Czxid)
+	jute.Long(c, &s.Mzxid)
+	jute.Long(c, &s.Ctime)
+	jute.Long(c, &s.Mtime)
+	jute.Int(c, &s.Version)
+	jute.Int(c, &s.Cversion)
+	jute.Int(c, &s.Aversion)
+	jute.Long(c, &s.EphemeralOwner)
+	jute.Int(c, &s.DataLength)
+	jute.Int(c, &s.NumChildren)
+	jute.Long(c, &s.Pzxid)
+}
+
+// An Event tells a client that a watch has fired.
+type Event struct {
+	Zxid znode.Zxid
+	Type znode.EventType
+	Path string
+}
+
+// IsEvent reports whether a frame from the server holds an Event, not a Reply.
+func IsEvent(frame []byte) bool {
+	var xid int32
+	c := jute.Decoder(frame)
+	jute.Int(&c, &xid)
+	return xid == XidEvent
+}
+
+// Append appends the event to buf as a frame.
+func (e *Event) Append(buf []byte) []byte {
+	c := jute.Encoder(buf)
+	start := c.BeginFrame()
+	e.code(&c)
+	c.EndFrame(start)
+	return c.Buffer()
+}
+
+// Decode reads a frame's contents.
+func (e *Event) Decode(frame []byte) error {
+	c := jute.Decoder(frame)
+	e.code(&c)
+	return c.Err()
+}
+
+func (e *Event) code(c *jute.Codec) {
+	const stateConnected int32 = 3
+	xid, code, state := XidEvent, OK, stateConnected
+	jute.Int(c, &xid)
+	jute.Long(c, &e.Zxid)
+	jute.Int(c, &code)
+	jute.Int(c, &e.Type)
+	jute.Int(c, &state)
+	jute.String(c, &e.Path)
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+)
+
+// The values that stand in for a Config's zero fields.
+const (
+	DefaultAddress           = "127.0.0.1:2181"
+	DefaultDataDir           = "coordd-data"
+	DefaultMinSessionTimeout = 4 * time.Second
+	DefaultMaxSessionTimeout = 60 * time.Second
+	DefaultMaxRequestBytes   = 1<<20 - 1
+	DefaultContainerSweep    = time.Minute
+	DefaultSnapshotBytes     = 64 << 20
+)
+
+// The limits on a Config's fields.
+const (
+	// RequestBytesLimit is the highest MaxRequestBytes.
+	RequestBytesLimit = 16 << 20
+	// MinSecretLength is the length of the shortest ClusterSecret.
+	MinSecretLength = 16
+)
+
+// Config describes one member. The zero value is a lone server on loopback.
+type Config struct {
+	// Address is the host:port on which clients connect.
+	Address string
+	// Listener, if set, is used instead of Address. The server closes it.
+	Listener net.Listener
+
+	// DataDir holds all that the member stores. It is created if missing.
+	DataDir string
+	// LogDir holds the Raft log, for those who give it a disk of its own.
+	// The default is DataDir.
+	LogDir string
+
+	// ID says which of Members this is. A lone server needs neither.
+	ID int64
+	// Members lists the whole ensemble. Who votes is fixed when the ensemble
+	// forms; after that the list only says where each member is.
+	Members []Member
+	// ClusterSecret authenticates members to each other and encrypts their
+	// links. It is required unless all of Members are on loopback.
+	ClusterSecret string
+	// PeerAddress is the host:port on which this member listens for the
+	// others. The default is its own address in Members.
+	PeerAddress string
+	// PeerListener, if set, is used instead of PeerAddress. The server closes it.
+	PeerListener net.Listener
+	// DialPeer, if set, replaces TCP for reaching the other members.
+	DialPeer func(ctx context.Context, address string) (net.Conn, error)
+
+	// MinSessionTimeout and MaxSessionTimeout bound the timeout that a
+	// client can negotiate.
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+	// MaxRequestBytes limits a request frame, as jute.maxbuffer does in ZooKeeper.
+	MaxRequestBytes int
+	// MaxConnectionsPerIP limits the connections from one address. Zero means no limit.
+	MaxConnectionsPerIP int
+
+	// SuperDigest is the digest identity, "user:hash", that passes every ACL check.
+	SuperDigest string
+	// SkipACL lets this member's clients pass every ACL check.
+	SkipACL bool
+	// DisableTTL makes this member refuse to create TTL nodes.
+	DisableTTL bool
+	// FourLetterWords lists the monitoring commands to answer beside "srvr",
+	// which is always allowed. Nil, or an entry "*", allows all.
+	FourLetterWords []string
+
+	// ContainerSweep is the time between removals of emptied container nodes.
+	ContainerSweep time.Duration
+	// SnapshotBytes is how much is logged between snapshots, at least. A
+	// tree larger than that waits until its own size has been logged.
+	SnapshotBytes int64
+
+	// Logger receives the server's log. The default is slog.Default().
+	Logger *slog.Logger
+}
+
+// Member is one server of an ensemble.
+type Member struct {
+	// ID is the member's number, ZooKeeper's myid.
+	ID int64
+	// Address is the host:port at which the other members reach it. A host
+	// name is resolved at every dial.
+	Address string
+	// Observer marks a member that serves clients but does not vote.
+	Observer bool
+}
+
+func (c Config) withDefaults() Config {
+	c.Address = cmp.Or(c.Address, DefaultAddress)
+	c.DataDir = cmp.Or(c.DataDir, DefaultDataDir)
+	c.LogDir = cmp.Or(c.LogDir, c.DataDir)
+	c.MaxSessionTimeout = cmp.Or(c.MaxSessionTimeout, max(DefaultMaxSessionTimeout, c.MinSessionTimeout))
+	c.MinSessionTimeout = cmp.Or(c.MinSessionTimeout, min(DefaultMinSessionTimeout, c.MaxSessionTimeout))
+	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
+	c.ContainerSweep = cmp.Or(c.ContainerSweep, DefaultContainerSweep)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+// validate expects the defaults to be filled in.
+func (c Config) validate() error {
+	switch {
+	case c.MinSessionTimeout < time.Millisecond || c.MaxSessionTimeout < c.MinSessionTimeout:
+		return fmt.Errorf("session timeouts from %v to %v: the minimum must be at least 1ms and at most the maximum",
+			c.MinSessionTimeout, c.MaxSessionTimeout)
+	case c.MaxRequestBytes < 0 || c.MaxRequestBytes > RequestBytesLimit:
+		return fmt.Errorf("request limit %d: must be between 1 and %d bytes", c.MaxRequestBytes, RequestBytesLimit)
+	case c.MaxConnectionsPerIP < 0 || c.ContainerSweep < 0 || c.SnapshotBytes < 0:
+		return errors.New("the connection limit, container sweep and snapshot size must not be negative")
+	case c.ClusterSecret != "" && len(c.ClusterSecret) < MinSecretLength:
+		return fmt.Errorf("the cluster secret is shorter than %d characters; %s", MinSecretLength, howToMakeSecret)
+	}
+	return c.validateMembers()
+}
+
+func (c Config) validateMembers() error {
+	if len(c.Members) == 0 {
+		return nil
+	}
+	listed, voters := map[int64]bool{}, 0
+	for _, m := range c.Members {
+		if _, _, err := net.SplitHostPort(m.Address); err != nil {
+			return fmt.Errorf("member %d: %w", m.ID, err)
+		}
+		if m.ID < 0 || listed[m.ID] {
+			return fmt.Errorf("member %d: ids must be distinct and not negative", m.ID)
+		}
+		listed[m.ID] = true
+		if !m.Observer {
+			voters++
+		}
+	}
+	switch {
+	case !listed[c.ID]:
+		return fmt.Errorf("this member's id, %d, is not among the members", c.ID)
+	case voters == 0:
+		return errors.New("every member is an observer; at least one must vote")
+	}
+	return nil
+}
+
+const howToMakeSecret = "make one with `(umask 077; head -c 32 /dev/urandom | base64 > cluster.secret)`, " +
+	"copy that file to every member, and name it with --cluster-secret-file or clusterSecretFile"

@@ -1,0 +1,209 @@
+package znode
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/coordd/coordd/session"
+)
+
+// A Tree is a hierarchy of znodes. Any number of goroutines may read it at
+// once, but a transaction or Freeze must have it to itself.
+type Tree struct {
+	root       *Node
+	generation uint32
+
+	// The indexes are derived from the nodes, and kept in step by index and
+	// unindex.
+	policies   policyTable
+	ephemerals map[session.ID]map[string]struct{}
+	unwanted   *btree.BTreeG[unwantedNode]
+
+	txn Txn
+}
+
+// An unwantedNode is a childless container or TTL node, which may be removed
+// after the time due.
+type unwantedNode struct {
+	due  int64
+	path string
+}
+
+// containerDue sorts the emptied containers ahead of all TTL nodes.
+const containerDue = -1 << 63
+
+// NewTree returns a tree that holds only the reserved nodes.
+func NewTree() *Tree {
+	t := newEmptyTree()
+	open := NewPolicy(OpenACL())
+	t.root = &Node{data: []byte{}, policy: open}
+	t.index("/", t.root)
+	t.attach(systemPath, &Node{data: []byte{}, policy: open})
+	t.attach(quotaPath, &Node{data: []byte{}, policy: open})
+	t.attach(configPath, &Node{data: []byte{}, policy: NewPolicy([]ACL{{PermRead, Anyone}}), aversion: -1})
+	return t
+}
+
+func newEmptyTree() *Tree {
+	earlier := func(a, b unwantedNode) bool { return a.due < b.due || a.due == b.due && a.path < b.path }
+	return &Tree{
+		policies:   policyTable{},
+		ephemerals: map[session.ID]map[string]struct{}{},
+		unwanted:   btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),
+	}
+}
+
+// Len returns the number of nodes, the root included.
+func (t *Tree) Len() int { return t.root.Descendants() + 1 }
+
+// Lookup returns the node at path, or nil. As in ZooKeeper, "" is the root too.
+func (t *Tree) Lookup(path string) *Node {
+	if path == "/" || path == "" {
+		return t.root
+	}
+	if path[0] != '/' {
+		return nil
+	}
+	n := t.root
+	for name := range strings.SplitSeq(path[1:], "/") {
+		if n = n.child(name); n == nil {
+			break
+		}
+	}
+	return n
+}
+
+// Access returns the node at path if the caller has any of perms on it.
+func (t *Tree) Access(path string, caller *Caller, perms Perms) (*Node, error) {
+	switch n := t.Lookup(path); {
+	case n == nil:
+		return nil, ErrNoNode
+	case !n.policy.Allows(caller, perms):
+		return nil, ErrNoAuth
+	default:
+		return n, nil
+	}
+}
+
+// Ephemerals returns the paths of a session's nodes, sorted.
+func (t *Tree) Ephemerals(owner session.ID) []string {
+	return slices.Sorted(maps.Keys(t.ephemerals[owner]))
+}
+
+// EmptiedContainers yields the containers whose last child has gone.
+func (t *Tree) EmptiedContainers() iter.Seq[string] {
+	return t.unwantedBetween(containerDue, containerDue+1)
+}
+
+// ExpiredTTLs yields the TTL nodes whose time is up at now, in Unix milliseconds.
+func (t *Tree) ExpiredTTLs(now int64) iter.Seq[string] {
+	return t.unwantedBetween(containerDue+1, now)
+}
+
+func (t *Tree) unwantedBetween(from, before int64) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		t.unwanted.Ascend(unwantedNode{due: from}, func(n unwantedNode) bool {
+			return n.due < before && yield(n.path)
+		})
+	}
+}
+
+// unwantedAfter returns the time after which n may be removed unasked.
+func (n *Node) unwantedAfter() (due int64, ok bool) {
+	switch n.kind {
+	case Container:
+		return containerDue, n.numChildren() == 0 && n.history().creations > 0
+	case TTL:
+		return n.mtime + n.lifetime, n.numChildren() == 0
+	default:
+		return 0, false
+	}
+}
+
+// own returns the node at path, which must exist, ready to be changed: it and
+// its ancestors are first copied if frozen. Each of them is counted as having
+// grown by the given number of descendants.
+func (t *Tree) own(path string, growth int) *Node {
+	if t.root.generation != t.generation {
+		t.root = t.root.thawed(t.generation)
+	}
+	n := t.root
+	if path != "/" {
+		for name := range strings.SplitSeq(path[1:], "/") {
+			n.family.descendants += growth
+			child := n.child(name)
+			if child.generation != t.generation {
+				child = child.thawed(t.generation)
+				n.family.children.Set(strings.Clone(name), child)
+			}
+			n = child
+		}
+	}
+	if growth != 0 {
+		if n.family == nil {
+			n.family = &family{history: n.history()}
+		}
+		n.family.descendants += growth
+	}
+	return n
+}
+
+// attach puts the childless n at path and returns its parent.
+func (t *Tree) attach(path string, n *Node) *Node {
+	parentPath, name, _ := Split(path)
+	parent := t.own(parentPath, +1)
+	t.unindexUnwanted(parentPath, parent)
+	// The name is copied so that it does not keep the whole path in memory.
+	parent.family.children.Set(strings.Clone(name), n)
+	t.index(path, n)
+	return parent
+}
+
+// detach removes the childless node at path and returns its parent.
+func (t *Tree) detach(path string) *Node {
+	parentPath, name, _ := Split(path)
+	parent := t.own(parentPath, -1)
+	n, _ := parent.family.children.Delete(name)
+	t.unindex(path, n)
+	t.indexUnwanted(parentPath, parent)
+	return parent
+}
+
+func (t *Tree) index(path string, n *Node) {
+	if shared := t.policies.retain(n.policy); shared != n.policy {
+		n.policy = shared
+	}
+	t.indexUnwanted(path, n)
+	if owner := session.ID(n.lifetime); n.kind == Ephemeral {
+		if t.ephemerals[owner] == nil {
+			t.ephemerals[owner] = map[string]struct{}{}
+		}
+		t.ephemerals[owner][path] = struct{}{}
+	}
+}
+
+func (t *Tree) unindex(path string, n *Node) {
+	t.policies.release(n.policy)
+	t.unindexUnwanted(path, n)
+	if owner := session.ID(n.lifetime); n.kind == Ephemeral {
+		if delete(t.ephemerals[owner], path); len(t.ephemerals[owner]) == 0 {
+			delete(t.ephemerals, owner)
+		}
+	}
+}
+
+func (t *Tree) indexUnwanted(path string, n *Node) {
+	if due, ok := n.unwantedAfter(); ok {
+		t.unwanted.Set(unwantedNode{due, path})
+	}
+}
+
+func (t *Tree) unindexUnwanted(path string, n *Node) {
+	if due, ok := n.unwantedAfter(); ok {
+		t.unwanted.Delete(unwantedNode{due, path})
+	}
+}

@@ -1,0 +1,265 @@
+package znode
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coordd/coordd/session"
+)
+
+// maxSequence is the last sequence number that fits in ten digits. One more
+// would sort before its elders.
+const maxSequence = 9_999_999_999
+
+// A Txn is a series of writes that share one zxid and one time, and stand or
+// fall together. Each write sees those before it. One that fails changes
+// nothing, and makes its checks in ZooKeeper's order.
+type Txn struct {
+	tree   *Tree
+	zxid   Zxid
+	time   int64
+	caller *Caller
+
+	changes []Change
+	undo    []undoStep
+
+	// Scratch space, kept from one transaction to the next.
+	acl []ACL
+	key []byte
+}
+
+// An undoStep holds what one write replaced.
+type undoStep struct {
+	path string
+	// created and deleted are what the write did, if it was not an update.
+	created, deleted bool
+	node             Node
+	parent           history
+}
+
+// Begin starts a transaction at a time in Unix milliseconds. It must end with
+// Commit or Rollback before the tree is otherwise used.
+func (t *Tree) Begin(zxid Zxid, time int64, caller *Caller) *Txn {
+	tx := &t.txn
+	tx.tree, tx.zxid, tx.time, tx.caller = t, zxid, time, caller
+	tx.changes, tx.undo = recycle(tx.changes), recycle(tx.undo)
+	return tx
+}
+
+// recycle empties a list, and lets go of one that a rare, huge transaction grew.
+func recycle[T any](list []T) []T {
+	if cap(list) > 1024 {
+		return nil
+	}
+	return list[:0]
+}
+
+// Commit ends the transaction and returns what it did, in order. The list is
+// valid until the next Begin.
+func (tx *Txn) Commit() []Change { return tx.changes }
+
+// Rollback ends the transaction and undoes it.
+func (tx *Txn) Rollback() {
+	t := tx.tree
+	for _, step := range slices.Backward(tx.undo) {
+		parentPath, _, _ := Split(step.path)
+		switch {
+		case step.created:
+			t.own(parentPath, 0).family.history = step.parent
+			t.detach(step.path)
+		case step.deleted:
+			node := step.node
+			t.attach(step.path, &node).family.history = step.parent
+		default:
+			n := t.own(step.path, 0)
+			t.unindex(step.path, n)
+			// The family is not the update's to restore: later steps have
+			// already put it back, perhaps as another copy.
+			step.node.family, step.node.generation = n.family, n.generation
+			*n = step.node
+			t.index(step.path, n)
+		}
+	}
+}
+
+// A Spec describes a node to create.
+type Spec struct {
+	Path string
+	Data []byte
+	ACL  []ACL
+	Kind Kind
+	// Sequential appends the parent's next sequence number to Path.
+	Sequential bool
+	Owner      session.ID // of an Ephemeral node
+	TTLMillis  int64      // of a TTL node
+}
+
+// Create adds a node and returns its path.
+func (tx *Txn) Create(spec Spec) (string, Stat, error) {
+	t, path := tx.tree, spec.Path
+	parentPath, _, ok := Split(path)
+	if !ok || strings.ContainsRune(path, 0) || spec.Kind == TTL && (spec.TTLMillis < 1 || spec.TTLMillis > MaxTTLMillis) {
+		return "", Stat{}, ErrBadArguments
+	}
+	policy, err := tx.policy(spec.ACL)
+	if err != nil {
+		return "", Stat{}, err
+	}
+	parent, err := t.Access(parentPath, tx.caller, PermCreate)
+	if err != nil {
+		return "", Stat{}, err
+	}
+	before := parent.history()
+	if spec.Sequential {
+		path += fmt.Sprintf("%010d", before.creations)
+	}
+	switch _, name, _ := Split(path); {
+	case !ValidPath(path) || spec.Sequential && before.creations > maxSequence:
+		return "", Stat{}, ErrBadArguments
+	case path == "/" || parent.child(name) != nil:
+		return "", Stat{}, ErrNodeExists
+	case parent.kind == Ephemeral:
+		return "", Stat{}, ErrNoChildrenForEphemerals
+	}
+
+	n := &Node{
+		data: bytes.Clone(spec.Data), policy: policy, kind: spec.Kind, generation: t.generation,
+		czxid: tx.zxid, mzxid: tx.zxid, ctime: tx.time, mtime: tx.time,
+	}
+	switch spec.Kind {
+	case Ephemeral:
+		n.lifetime = int64(spec.Owner)
+	case TTL:
+		n.lifetime = spec.TTLMillis
+	}
+	parent = t.attach(path, n)
+	parent.family.history = history{before.creations + 1, tx.zxid}
+	tx.undo = append(tx.undo, undoStep{path: path, created: true, parent: before})
+	tx.changes = append(tx.changes, Change{Created, path, n.policy}, Change{ChildrenChanged, parentPath, parent.policy})
+	return path, n.Stat(), nil
+}
+
+// Delete removes a childless node.
+func (tx *Txn) Delete(path string, version int32) error {
+	parentPath, _, ok := Split(path)
+	if !ok || strings.ContainsRune(path, 0) || reserved(path) {
+		return ErrBadArguments
+	}
+	if _, err := tx.tree.Access(parentPath, tx.caller, PermDelete); err != nil {
+		return err
+	}
+	switch n := tx.tree.Lookup(path); {
+	case n == nil:
+		return ErrNoNode
+	case !matches(version, n.version):
+		return ErrBadVersion
+	case n.numChildren() > 0:
+		return ErrNotEmpty
+	default:
+		tx.remove(path, n)
+		return nil
+	}
+}
+
+// DeleteEphemerals removes all of a session's nodes, whatever their ACLs.
+func (tx *Txn) DeleteEphemerals(owner session.ID) {
+	for _, path := range tx.tree.Ephemerals(owner) {
+		tx.remove(path, tx.tree.Lookup(path))
+	}
+}
+
+// DeleteUnwanted removes the node at path, whatever its ACL, if it is an
+// emptied container or an expired TTL node.
+func (tx *Txn) DeleteUnwanted(path string) {
+	if n := tx.tree.Lookup(path); n != nil {
+		if due, ok := n.unwantedAfter(); ok && due < tx.time {
+			tx.remove(path, n)
+		}
+	}
+}
+
+func (tx *Txn) remove(path string, n *Node) {
+	parentPath, _, _ := Split(path)
+	parent := tx.tree.detach(path)
+	tx.undo = append(tx.undo, undoStep{path: path, deleted: true, node: *n, parent: parent.family.history})
+	parent.family.pzxid = tx.zxid
+	tx.changes = append(tx.changes, Change{Deleted, path, n.policy}, Change{ChildrenChanged, parentPath, parent.policy})
+}
+
+// Check fails unless the node exists, is readable and has the given version.
+func (tx *Txn) Check(path string, version int32) error {
+	_, err := tx.versioned(path, PermRead, version)
+	return err
+}
+
+// SetData replaces a node's data.
+func (tx *Txn) SetData(path string, data []byte, version int32) (Stat, error) {
+	n, err := tx.versioned(path, PermWrite, version)
+	if err != nil {
+		return Stat{}, err
+	}
+	n = tx.update(path, n)
+	tx.tree.unindexUnwanted(path, n)
+	n.data, n.version, n.mzxid, n.mtime = bytes.Clone(data), n.version+1, tx.zxid, tx.time
+	tx.tree.indexUnwanted(path, n)
+	tx.changes = append(tx.changes, Change{DataChanged, path, n.policy})
+	return n.Stat(), nil
+}
+
+// SetACL replaces a node's ACL. That is not a Change: no watch reports it.
+func (tx *Txn) SetACL(path string, acl []ACL, aversion int32) (Stat, error) {
+	if !ValidPath(path) {
+		return Stat{}, ErrBadArguments
+	}
+	policy, err := tx.policy(acl)
+	if err != nil {
+		return Stat{}, err
+	}
+	n, err := tx.tree.Access(path, tx.caller, PermAdmin)
+	if err != nil {
+		return Stat{}, err
+	}
+	if !matches(aversion, n.aversion) {
+		return Stat{}, ErrBadVersion
+	}
+	n = tx.update(path, n)
+	tx.tree.policies.release(n.policy)
+	n.policy, n.aversion = tx.tree.policies.retain(policy), n.aversion+1
+	return n.Stat(), nil
+}
+
+func (tx *Txn) versioned(path string, perms Perms, version int32) (*Node, error) {
+	if !ValidPath(path) {
+		return nil, ErrBadArguments
+	}
+	n, err := tx.tree.Access(path, tx.caller, perms)
+	if err == nil && !matches(version, n.version) {
+		err = ErrBadVersion
+	}
+	return n, err
+}
+
+func matches(wanted, actual int32) bool { return wanted == AnyVersion || wanted == actual }
+
+// update returns n, the node at path, ready to have its own fields changed.
+func (tx *Txn) update(path string, n *Node) *Node {
+	if n.generation != tx.tree.generation {
+		n = tx.tree.own(path, 0)
+	}
+	tx.undo = append(tx.undo, undoStep{path: path, node: *n})
+	return n
+}
+
+// policy returns the Policy for a requested ACL, a shared one if there is one.
+func (tx *Txn) policy(requested []ACL) (_ *Policy, err error) {
+	if tx.acl, err = resolveACL(tx.acl[:0], requested, tx.caller); err != nil {
+		return nil, err
+	}
+	tx.key = appendPolicyKey(tx.key[:0], tx.acl)
+	if shared := tx.tree.policies[string(tx.key)]; shared != nil {
+		return shared.Policy, nil
+	}
+	return NewPolicy(tx.acl), nil
+}
