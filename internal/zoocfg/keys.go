@@ -1,0 +1,165 @@
+package zoocfg
+
+import (
+	"slices"
+	"strings"
+)
+
+// The keys that more than one part of the package reads.
+const (
+	keyDataDir     = "dataDir"
+	keyClientPort  = "clientPort"
+	keyClientHost  = "clientPortAddress"
+	keyDynamicFile = "dynamicConfigFile"
+	keySecretFile  = "clusterSecretFile"
+	serverPrefix   = "server."
+)
+
+// A treatment is what coordd does with a key.
+type treatment int
+
+const (
+	honoured treatment = iota
+	ignored
+	refused
+)
+
+// A rule covers keys that are treated alike.
+type rule struct {
+	treatment treatment
+	// keys are separated by white space. A final * stands for any ending.
+	keys string
+	// vital marks honoured keys whose default is a danger to someone who
+	// meant to set them, so that a misspelling must stop the start.
+	vital bool
+	// lack is what coordd cannot do. It is the reason for a refusal, and
+	// makes an ignored key worth a warning.
+	lack string
+	// harmless is the value at which the key asks for nothing that coordd lacks.
+	harmless string
+}
+
+// rules holds every key that ZooKeeper 3.9 documents, under each of its
+// names. The first match counts.
+var rules = []rule{
+	{treatment: honoured, vital: true, keys: `
+		dataDir dataLogDir clientPort clientPortAddress server.* dynamicConfigFile
+		standaloneEnabled clusterSecretFile 4lw.commands.whitelist`},
+	{treatment: honoured, keys: `
+		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
+		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
+		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb`},
+
+	{treatment: refused, lack: "has no TLS for clients", keys: "secureClientPort secureClientPortAddress"},
+	{treatment: refused, lack: "has no TLS for clients", harmless: "false", keys: "client.portUnification"},
+	{treatment: refused, lack: "secures links between members only with clusterSecretFile", harmless: "false",
+		keys: "sslQuorum portUnification quorum.auth.*"},
+	{treatment: refused, lack: "cannot require clients to authenticate", harmless: "false",
+		keys: "sessionRequireClientSASLAuth enforce.auth.enabled"},
+	{treatment: refused, lack: "has only the world, auth, digest and ip schemes",
+		keys: "authProvider authProvider.* requireClientAuthScheme java.security.auth.login.config ensembleAuthName"},
+	{treatment: refused, lack: "cannot turn the digest scheme off", harmless: "true",
+		keys: "DigestAuthenticationProvider.enabled"},
+	{treatment: refused, lack: "hashes digest passwords only with SHA1", harmless: "SHA1",
+		keys: "DigestAuthenticationProvider.digestAlg"},
+	{treatment: refused, lack: "decides only by a plain majority", keys: "group.* weight.* oraclePath"},
+	{treatment: refused, lack: "does not enforce quotas", harmless: "false", keys: "enforceQuota"},
+	{treatment: refused, lack: "writes no audit log", harmless: "false", keys: "audit.enable"},
+	{treatment: refused, lack: "limits connections only per address, with maxClientCnxns", harmless: "0", keys: "maxCnxns"},
+	{treatment: refused, lack: "cannot insist on finding data in dataDir", harmless: "true",
+		keys: "datadir.autocreate db.autocreate"},
+	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},
+
+	{treatment: ignored, lack: "has no admin server", harmless: "false", keys: "admin.enableServer"},
+	{treatment: ignored, lack: "has no metrics endpoint", keys: "metricsProvider.className",
+		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
+	{treatment: ignored, lack: "does not take reconfig requests", harmless: "false", keys: "reconfigEnabled"},
+	{treatment: ignored, lack: "serves no reads without a quorum", harmless: "false", keys: "readonlymode.enabled"},
+	{treatment: ignored, lack: "always syncs its log", harmless: "yes", keys: "forceSync"},
+	{treatment: ignored, lack: "keeps a container that never had a child", harmless: "0",
+		keys: "znode.container.maxNeverUsedIntervalMs"},
+
+	// Elections and replication, which Raft does its own way.
+	{treatment: ignored, keys: `
+		initLimit syncLimit electionAlg electionPortBindRetry cnxTimeout quorumCnxnTimeoutMs
+		quorum.cnxn.threads.size connectToLearnerMasterLimit leaderServes syncEnabled tcpKeepAlive
+		maxTimeToWaitForEpoch maxConcurrentSnapSyncs maxConcurrentDiffSyncs observerMasterPort
+		leader.* learner.* follower.* observer.* fastleader.* multiAddress.*
+		forward_learner_requests_to_commit_processor_disabled`},
+	// ZooKeeper's logs and snapshots.
+	{treatment: ignored, keys: `
+		autopurge.snapRetainCount autopurge.purgeInterval snapCount preAllocSize commitLogCount
+		txnLogSizeLimitInKb fsync.warningthresholdms snapshot.compression.method snapshot.trust.empty
+		snapshotSizeFactor digest.enabled serializeLastProcessedZxid.enabled closeSessionTxn.enabled
+		emulate353TTLNodes flushDelay maxWriteQueuePollTime maxBatchSize jute.maxbuffer.extrasize`},
+	// The threads, queues, caches and throttles of the Java server.
+	{treatment: ignored, keys: `
+		serverCnxnFactory clientCnxnSocket clientPortListenBacklog clientTcpKeepAlive
+		nio.* netty.* commitProcessor.* jvm.pause.* messageTracker.*
+		globalOutstandingLimit advancedFlowControlEnabled outstandingHandshake.limit
+		localSessionsEnabled localSessionsUpgradingEnabled enableEagerACLCheck
+		maxResponseCacheSize maxGetChildrenResponseCacheSize znode.container.maxPerMinute
+		watchManagerName watcherCleanThreadsNum watcherCleanThreshold watcherCleanIntervalInSeconds
+		maxInProcessingDeadWatchers bitHashCacheSize largeRequestMaxBytes largeRequestThreshold
+		connectionMaxTokens connectionTokenFillTime connectionTokenFillCount connectionFreezeTime
+		connectionDropIncrease connectionDropDecrease connectionDecreaseRatio connection_throttle_*
+		requestThrottleLimit requestThrottleStallTime requestThrottleDropStale
+		requestStaleLatencyCheck requestStaleConnectionCheck request_throttle* request_stale_*
+		throttledOpWaitTime throttled_op_wait_time`},
+	// The details of features that only one of the keys above turns on. There
+	// is no ssl.*, since that would hide ssl.quorum, a slip for sslQuorum.
+	{treatment: ignored, keys: `
+		admin.* metricsProvider.* audit.impl.class enforce.auth.schemes allowSaslFailedClients
+		kerberos.* jaasLoginRenew superUser superUser.* X509AuthenticationProvider.superUser
+		IPAuthenticationProvider.usexforwardedfor fips-mode sslQuorumReloadCertFiles client.certReload
+		ssl.quorum.* ssl.keyStore.* ssl.trustStore.* ssl.protocol ssl.enabledProtocols ssl.ciphersuites
+		ssl.context.supplier.class ssl.hostnameVerification ssl.clientHostnameVerification
+		ssl.allowReverseDnsLookup ssl.crl ssl.ocsp ssl.clientAuth ssl.handshakeDetectionTimeoutMillis
+		ssl.sslProvider ssl.authProvider`},
+}
+
+func ruleFor(key string) (rule, bool) {
+	for _, r := range rules {
+		if slices.ContainsFunc(strings.Fields(r.keys), func(pattern string) bool { return matches(pattern, key) }) {
+			return r, true
+		}
+	}
+	return rule{}, false
+}
+
+func matches(pattern, key string) bool {
+	prefix, family := strings.CutSuffix(pattern, "*")
+	return key == pattern || family && strings.HasPrefix(key, prefix)
+}
+
+// unmetBy reports whether value asks for something that coordd lacks.
+func (r rule) unmetBy(value string) bool {
+	// Java knows SHA1 as SHA-1 too.
+	return r.lack != "" && value != "" && !strings.EqualFold(strings.ReplaceAll(value, "-", ""), r.harmless)
+}
+
+// screen refuses or reports each key that coordd does not act on.
+func (r *resolver) screen() {
+	for _, s := range sorted(r.values) {
+		rule, known := ruleFor(s.key)
+		switch {
+		case !known:
+			if dangerous, err := unknownKey(s); dangerous {
+				r.fail(err)
+			} else {
+				r.warn(err)
+			}
+		case rule.treatment == refused && rule.unmetBy(s.value):
+			fix := "remove the key"
+			if rule.harmless != "" {
+				fix += " or set it to " + rule.harmless
+			}
+			r.fail(s.errorf("refused, because coordd %s; %s", rule.lack, fix))
+		case rule.treatment == ignored:
+			r.Ignored = append(r.Ignored, s.key)
+			if rule.unmetBy(s.value) {
+				r.warn(s.errorf("ignored, because coordd %s", rule.lack))
+			}
+		}
+	}
+}
