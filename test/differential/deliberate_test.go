@@ -1,0 +1,223 @@
+//go:build external
+
+package differential
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/internal/wiretest"
+	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/znode"
+)
+
+// notAsked marks a probe that can stop ZooKeeper, or that it answers by a race.
+const notAsked = "not asked"
+
+// deliberate holds the differences of docs/compatibility.md that one session
+// can show. The other tests avoid them, so each is pinned here on both sides.
+var deliberate = []struct {
+	name              string
+	zookeeper, coordd any
+	probe             func(p probe) any
+}{
+	{"null path", wire.MarshallingError, wire.OK, func(p probe) any {
+		frame := contents(request(wire.OpGetData, ""))
+		binary.BigEndian.PutUint32(frame[headerBytes:], math.MaxUint32)
+		return p.callFrame(frame).Code
+	}},
+	{"children come sorted", false, true, func(p probe) any {
+		for _, path := range []string{"/sorted", "/sorted/a", "/sorted/p", "/sorted/b"} {
+			p.call(create(path, wire.ModePersistent))
+		}
+		return slices.IsSorted(p.call(request(wire.OpGetChildren, "/sorted")).Names)
+	}},
+	{"ephemerals come sorted", false, true, func(p probe) any {
+		for range 20 {
+			p.call(create("/ephemeral", wire.ModeEphemeralSequential))
+		}
+		return slices.IsSorted(p.call(request(wire.OpGetEphemerals, "/")).Names)
+	}},
+	{"the empty path has the root's descendants", false, true, func(p probe) any {
+		return p.call(request(wire.OpGetAllChildrenNumber, "")).Count == p.call(request(wire.OpGetAllChildrenNumber, "/")).Count
+	}},
+	{"consecutive session ids", true, false, func(p probe) any {
+		return newProbe(p.t, p.addr).Handshake.Session == p.Handshake.Session+1
+	}},
+	{"a connection survives a wrong password for its session", false, true, func(p probe) any {
+		guess := wire.ConnectRequest{Handshake: p.Handshake}
+		guess.Password = make([]byte, wire.PasswordBytes)
+		refused, err := wiretest.Dial(p.addr, guess)
+		p.must(err)
+		defer refused.Close()
+		_, err = p.Call(request(wire.OpPing, ""))
+		return err == nil
+	}},
+	{"auth behind writes", notAsked, wire.OK, func(p probe) any {
+		writes := slices.Repeat([]wire.Request{request(wire.OpSetData, "/")}, 50)
+		return p.call(append(writes, auth(znode.SchemeDigest, "ann:1"))...).Code
+	}},
+	{"a write behind a close is answered", notAsked, false, func(p probe) any {
+		p.must(p.Send(request(wire.OpCloseSession, ""), request(wire.OpSetData, "/")))
+		p.receive()
+		_, err := p.Receive()
+		return !isClosed(err)
+	}},
+	{"truncated write", notAsked, wire.MarshallingError, func(p probe) any {
+		frame := contents(create("/truncated", wire.ModePersistent))
+		return p.callFrame(frame[:len(frame)-1]).Code
+	}},
+	{"createTTL with a plain mode and no time", notAsked, wire.BadArguments, func(p probe) any {
+		r := create("/untimed", wire.ModePersistent)
+		r.Opcode, r.TTLMillis = wire.OpCreateTTL, -1
+		return p.call(r).Code
+	}},
+	{"multi of reads", notAsked, wire.MarshallingError, func(p probe) any {
+		r := request(wire.OpMulti, "")
+		r.Ops = []wire.Op{{Opcode: wire.OpGetData, Path: "/"}}
+		return p.call(r).Code
+	}},
+	{"TTL node without extendedTypesEnabled", wire.Unimplemented, wire.OK, func(p probe) any {
+		r := create("/ttl", wire.ModeTTL)
+		r.TTLMillis = znode.MaxTTLMillis
+		return p.call(r).Code
+	}},
+	{"ACL of 1025 entries", wire.OK, wire.InvalidACL, func(p probe) any {
+		var identities []znode.Identity
+		for i := range 1025 {
+			identities = append(identities, znode.Digest(fmt.Sprint(i)))
+		}
+		return p.createFor(identities...)
+	}},
+	{"ip with a leading zero", wire.OK, wire.InvalidACL, func(p probe) any {
+		return p.createFor(znode.Identity{Scheme: znode.SchemeIP, ID: "127.0.0.01"})
+	}},
+	{"ip with a sign", wire.OK, wire.InvalidACL, func(p probe) any {
+		return p.createFor(znode.Identity{Scheme: znode.SchemeIP, ID: "127.0.0.1/+8"})
+	}},
+	{"ip of version 6", wire.InvalidACL, wire.OK, func(p probe) any {
+		return p.createFor(znode.Identity{Scheme: znode.SchemeIP, ID: "2001:db8::/32"})
+	}},
+	{"echo of invalid UTF-8", "/\ufffd", "/\xff", func(p probe) any { return p.call(request(wire.OpSync, "/\xff")).Path }},
+	{"identity of 16 KiB", wire.OK, wire.AuthFailed, func(p probe) any {
+		return p.call(auth(znode.SchemeDigest, strings.Repeat("u", 16<<10)+":1")).Code
+	}},
+	{"multiRead of 68 MB", wire.OK, wire.MarshallingError, func(p probe) any {
+		large, r := create("/large", wire.ModePersistent), request(wire.OpMultiRead, "")
+		large.Data = make([]byte, 1_000_000)
+		r.Ops = slices.Repeat([]wire.Op{{Opcode: wire.OpGetData, Path: "/large"}}, 68)
+		return p.call(large, r).Code
+	}},
+	{"quota usage", "count=1,bytes=0", "", func(p probe) any {
+		const stats = "/zookeeper/quota/limited/zookeeper_stats"
+		for _, path := range []string{"/limited", "/zookeeper/quota/limited", "/zookeeper/quota/limited/zookeeper_limits", stats} {
+			p.call(create(path, wire.ModePersistent))
+		}
+		return string(p.call(request(wire.OpGetData, stats)).Data)
+	}},
+	{"mntr is answered", true, false, func(p probe) any {
+		reply, _ := ensemble.FourLetterWord(p.addr, "mntr") // Hanging up counts as no answer.
+		return strings.HasPrefix(reply, "zk_version")
+	}},
+
+	// Neither side has these turned on, and clients must find that out alike.
+	{"sasl", wire.OK, wire.OK, func(p probe) any {
+		reply := p.call(wire.Request{Op: wire.Op{Opcode: wire.OpSASL, Data: []byte{}}})
+		if reply.Data != nil {
+			return "a token"
+		}
+		return reply.Code
+	}},
+	{"reconfig", wire.ReconfigDisabled, wire.ReconfigDisabled, func(p probe) any {
+		const threeEmptyStringsAndAVersion = 3*4 + 8
+		frame := append(contents(request(wire.OpReconfig, "")), make([]byte, threeEmptyStringsAndAVersion)...)
+		return p.callFrame(frame).Code
+	}},
+}
+
+func TestDeliberateDifferences(t *testing.T) {
+	check := func(t *testing.T, addr, name string, ask func(probe) any, want any) {
+		t.Run(name, func(t *testing.T) {
+			if got := ask(newProbe(t, addr)); got != want {
+				t.Errorf("got %v, want %v", got, want)
+			}
+		})
+	}
+	t.Run("ZooKeeper", func(t *testing.T) {
+		addr := ensemble.ZooKeeper(t, 1).Leader().Addr
+		for _, d := range deliberate {
+			if d.zookeeper != notAsked {
+				check(t, addr, d.name, d.probe, d.zookeeper)
+			}
+		}
+	})
+	t.Run("coordd", func(t *testing.T) {
+		addr := ensemble.Coordd(t, members).Followers()[0].Addr
+		for _, d := range deliberate {
+			check(t, addr, d.name, d.probe, d.coordd)
+		}
+	})
+}
+
+// A probe is a session that fails the test if its connection does.
+type probe struct {
+	*wiretest.Conn
+	t    *testing.T
+	addr string
+}
+
+func newProbe(t *testing.T, addr string) probe {
+	t.Helper()
+	conn, err := wiretest.Open(addr, time.Minute)
+	p := probe{conn, t, addr}
+	p.must(err)
+	t.Cleanup(func() { conn.Close() })
+	return p
+}
+
+func (p probe) must(err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatalf("%s: %v", p.addr, err)
+	}
+}
+
+func (p probe) receive() wire.Reply {
+	p.t.Helper()
+	reply, err := p.Receive()
+	p.must(err)
+	return reply
+}
+
+// call pipelines requests and returns the last reply.
+func (p probe) call(requests ...wire.Request) (last wire.Reply) {
+	p.t.Helper()
+	p.must(p.Send(requests...))
+	for range requests {
+		last = p.receive()
+	}
+	return last
+}
+
+func (p probe) callFrame(frame []byte) wire.Reply {
+	p.t.Helper()
+	p.must(p.SendFrame(frame))
+	return p.receive()
+}
+
+// createFor creates a node that the given identities can read.
+func (p probe) createFor(identities ...znode.Identity) wire.Code {
+	p.t.Helper()
+	r := create("/guarded", wire.ModeSequential)
+	r.ACL = nil
+	for _, identity := range identities {
+		r.ACL = append(r.ACL, znode.ACL{Perms: znode.PermRead, Identity: identity})
+	}
+	return p.call(r).Code
+}
