@@ -1,0 +1,194 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"github.com/hashicorp/raft-wal/metadb"
+)
+
+const (
+	dirMode  = 0o700
+	fileMode = 0o600
+)
+
+// disk is everything that a member stores.
+type disk struct {
+	identityFile identityFile
+	votes        *voteStore
+	log          *logStore
+	snapshots    *snapshotStore
+
+	closers []io.Closer
+}
+
+// openDisk opens the stores, checks that they add up to a whole member, and
+// returns its identity for this run.
+func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error) {
+	d := &disk{}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("open data directory %s: %w", cfg.DataDir, errors.Join(err, d.close()))
+		}
+	}()
+	if err := makeDir(cfg.DataDir); err != nil {
+		return nil, self, err
+	}
+	if d.identityFile, err = openIdentityFile(filepath.Join(cfg.DataDir, "member.db")); err != nil {
+		return nil, self, err
+	}
+	d.closers = append(d.closers, d.identityFile.db)
+	if self, err = d.identityFile.load(); err != nil {
+		return nil, self, err
+	}
+	if err := checkOwner(cfg, self); err != nil {
+		return nil, self, err
+	}
+	if err := d.openStores(cfg, self, fail); err != nil {
+		return nil, self, err
+	}
+	if err := d.checkWhole(self); err != nil {
+		return nil, self, fmt.Errorf("%w; %s", err, howToRecover(self))
+	}
+
+	if self.ID == "" || self.Cluster == "" && numberOf(self.ID) != cfg.Number {
+		self = identity{Format: dataFormat, ID: newRaftID(cfg.Number)}
+	}
+	// The clock keeps it rising even if the directory is put back from a copy.
+	self.Incarnation = max(self.Incarnation+1, uint64(time.Now().UnixMilli()))
+	return d, self, errors.Join(d.identityFile.save(self), syncDir(cfg.DataDir))
+}
+
+// checkOwner refuses a directory that belongs to another member.
+func checkOwner(cfg *Config, self identity) error {
+	switch number := numberOf(self.ID); {
+	case self.Cluster == "":
+		return nil
+	case len(cfg.Members) == 0 && len(self.Founders.Servers) > 1:
+		return fmt.Errorf("it belongs to member %d of an ensemble; start it with that ensemble's members configured", number)
+	case len(cfg.Members) > 0 && number != cfg.Number:
+		return fmt.Errorf("it belongs to member %d, but this is member %d; correct the id or the directory", number, cfg.Number)
+	default:
+		return nil
+	}
+}
+
+func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err error) {
+	logDir, snapshotDir := filepath.Join(cfg.LogDir, "log"), filepath.Join(cfg.DataDir, "snapshots")
+	if _, err := os.Stat(filepath.Join(logDir, metadb.FileName)); err != nil && self.Cluster != "" {
+		return fmt.Errorf("its log is not in %s (%w); if the log directory has not been moved or misnamed, %s",
+			logDir, errors.Unwrap(err), howToRecover(self))
+	}
+	if err := errors.Join(makeDir(logDir), makeDir(snapshotDir)); err != nil {
+		return err
+	}
+	if d.votes, err = openVoteStore(filepath.Join(cfg.DataDir, "votes.db"), fail); err != nil {
+		return fmt.Errorf("open votes.db: %w", err)
+	}
+	d.closers = append(d.closers, d.votes.bolt)
+	opened, err := openWAL(logDir, libraryLogger(cfg.Logger))
+	if err != nil {
+		return fmt.Errorf("open the log in %s: %w; %s", logDir, err, howToRecover(self))
+	}
+	d.closers = append(d.closers, opened)
+	if d.log, err = newLogStore(opened, fail); err != nil {
+		return err
+	}
+	d.snapshots, err = openSnapshotStore(snapshotDir, cfg.Logger)
+	return err
+}
+
+// checkWhole makes sure that the newest good snapshot and the log after it
+// make an unbroken history, so that a member never serves part of one.
+func (d *disk) checkWhole(self identity) error {
+	first, last := d.log.bounds()
+	covered := d.snapshots.index(0)
+	_, founder := seatsOf(self.Founders).find(self.ID)
+	switch {
+	case self.Cluster == "" && (last > 1 || covered > 0):
+		return errors.New("it has a log or snapshots, but member.db, which says whose they are, was lost")
+	case self.Cluster == "":
+		return d.log.DeleteRange(first, last) // All that an interrupted start leaves.
+	case d.votes.term == 0:
+		return errors.New("votes.db was lost")
+	case first > covered+1:
+		return fmt.Errorf("the log starts at entry %d, and no intact snapshot holds all before it", first)
+	case d.snapshots.damagedUpTo > max(covered, last):
+		return errors.New("the newest snapshot is damaged, and the log cannot make up for it")
+	case last == 0 && covered == 0 && founder:
+		return errors.New("the log is empty, and there is no snapshot")
+	}
+	if covered > 0 && last > 0 && first <= covered {
+		snapshots, _ := d.snapshots.List()
+		// A crash while installing a snapshot can leave the log that it replaces.
+		if term, err := d.log.termAt(covered); err == nil && term != snapshots[0].Term {
+			return d.log.DeleteRange(first, last)
+		}
+	}
+	for index := min(covered+1, last); index <= last && last > 0; index++ {
+		if err := d.log.read(index, new(raft.Log)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func howToRecover(self identity) string {
+	if len(self.Founders.Servers) == 1 {
+		return "restore the data and log directories from a copy"
+	}
+	return "restore the data and log directories or, if the rest of the ensemble is healthy, " +
+		"empty both (keeping myid) and this member will rejoin by itself"
+}
+
+// found makes an empty member part of an ensemble. Only the last step counts:
+// without it, the next start is an empty member's again.
+func (d *disk) found(self identity) error {
+	if err := d.votes.saveTerm(1); err != nil {
+		return err
+	}
+	if _, founder := seatsOf(self.Founders).find(self.ID); founder {
+		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(self.Founders)}
+		if err := d.log.StoreLog(first); err != nil {
+			return err
+		}
+	}
+	return d.identityFile.save(self)
+}
+
+func (d *disk) close() (err error) {
+	for _, closer := range slices.Backward(d.closers) {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+// makeDir creates a directory and its parents so that they survive power loss.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(filepath.Clean(dir))
+	if err := makeDir(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

@@ -1,0 +1,249 @@
+// Package consensus replicates opaque bytes among the members of an ensemble,
+// with hashicorp/raft. It holds all that touches that library: the stores, the
+// links between members, forming and mending the membership, and the remedies
+// for the library's known faults, each explained where it is applied.
+//
+// What it offers is small. Any member may propose. Every member applies each
+// proposal exactly once, all in one order, and each member's in the order made.
+package consensus
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	maxAppendEntries = 32
+	// A log write that hangs this long stops the member.
+	fatalStall = time.Minute
+)
+
+// errClosed is the cause of a stop that was asked for.
+var errClosed = errors.New("closed")
+
+// A Node is one member of an ensemble.
+type Node struct {
+	cfg Config
+	log *slog.Logger
+	tls *tls.Config // nil without a secret
+
+	// ctx ends when the node stops, for the reason given to stop.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// tasks are started by the node, and peerTasks by Raft's goroutines.
+	tasks, peerTasks sync.WaitGroup
+	finished         chan error
+
+	self      atomic.Pointer[identity]
+	disk      *disk
+	transport *transport
+	proposer  *proposer
+	fsm       *fsm
+
+	// raft is nil until raftStarted is closed. It is replaced only by install.
+	raft         atomic.Pointer[raft.Raft]
+	raftStarted  chan struct{}
+	observations chan raft.Observation
+
+	// snapshotting is held to take or install a snapshot, and then logChange
+	// to let a leader change the log.
+	snapshotting, logChange sync.Mutex
+	snapshotsInTransit      atomic.Int32
+
+	heardFromLeader moment
+	leaderLinkLost  signal
+	listenWarning   reminder
+}
+
+// Open loads the member's state into machine and starts taking part in the
+// ensemble. It does not wait for the other members.
+func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
+	if cfg.Dial == nil {
+		cfg.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	n := &Node{
+		cfg: cfg, log: cfg.Logger, finished: make(chan error, 1), raftStarted: make(chan struct{}),
+		observations: make(chan raft.Observation, 1), leaderLinkLost: newSignal(),
+	}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	listener, hasPeers := cfg.Listener, len(cfg.Members) > 1
+	defer func() {
+		if err != nil {
+			n.stop(err)
+		}
+		if listener != nil && (err != nil || !hasPeers) {
+			_ = listener.Close() // Nothing was accepted.
+		}
+	}()
+	if cfg.Secret != "" {
+		n.tls, err = secretTLS(cfg.Secret)
+	} else if hasPeers {
+		err = requireLoopback(&cfg)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := n.load(machine); err != nil {
+		return nil, err
+	}
+	if hasPeers && listener == nil {
+		if listener, err = n.listen(); err != nil {
+			return nil, errors.Join(err, n.disk.close())
+		}
+	}
+	n.heardFromLeader.store(time.Now())
+	if hasPeers {
+		n.tasks.Go(func() { n.acceptPeers(listener) })
+	}
+	n.tasks.Go(n.start)
+	go n.finish()
+	return n, nil
+}
+
+func (n *Node) load(machine StateMachine) error {
+	d, self, err := openDisk(&n.cfg, n.fail)
+	if err != nil {
+		return err
+	}
+	n.disk = d
+	n.self.Store(&self)
+	n.transport = &transport{node: n, rpcs: make(chan raft.RPC), peers: map[raft.ServerID]*peer{}}
+	n.proposer = newProposer(entryHeader{n.cfg.Behaviour, self.ID, mark{incarnation: self.Incarnation}})
+	n.fsm = &fsm{node: n, machine: machine, lastApplied: map[raft.ServerID]mark{}, snapshotDue: newSignal()}
+
+	snapshots, _ := d.snapshots.List()
+	if len(snapshots) == 0 {
+		return nil
+	}
+	_, payload, err := d.snapshots.Open(snapshots[0].ID)
+	if err == nil {
+		err = errors.Join(n.fsm.Restore(payload), payload.Close())
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("load snapshot %s: %w", snapshots[0].ID, err), d.close())
+	}
+	return nil
+}
+
+func (n *Node) start() {
+	if n.identity().Cluster == "" {
+		if err := n.joinEnsemble(); err != nil {
+			n.fail(err)
+			return
+		}
+	}
+	if err := n.startRaft(); err != nil {
+		n.fail(err)
+		return
+	}
+	close(n.raftStarted)
+	n.tasks.Go(n.followLeader)
+	n.tasks.Go(n.hastenElections)
+	n.tasks.Go(n.takeSnapshots)
+	n.tasks.Go(n.mendMembership)
+	for sleep(n.ctx, time.Second) {
+		if n.disk.log.stalledFor() > fatalStall {
+			n.fail(fmt.Errorf("a write to the log in %s has hung for %v", n.cfg.LogDir, fatalStall))
+		}
+	}
+}
+
+// startRaft starts an instance of Raft, in place of any that is running.
+func (n *Node) startRaft() error {
+	if old := n.raft.Load(); old != nil {
+		if err := old.Shutdown().Error(); err != nil {
+			return err
+		}
+	}
+	r, err := raft.NewRaft(&raft.Config{
+		ProtocolVersion:    raft.ProtocolVersionMax,
+		LocalID:            n.identity().ID,
+		HeartbeatTimeout:   silenceTimeout,
+		ElectionTimeout:    silenceTimeout,
+		LeaderLeaseTimeout: leaderLease,
+		CommitTimeout:      200 * time.Millisecond, // Only backs up the commit notices.
+		MaxAppendEntries:   maxAppendEntries,
+		BatchApplyCh:       true,
+		// Snapshots are taken and loaded, and the log trimmed, by the Node.
+		SnapshotInterval:         time.Hour,
+		SnapshotThreshold:        math.MaxUint64,
+		TrailingLogs:             math.MaxUint64,
+		NoSnapshotRestoreOnStart: true,
+		NoLegacyTelemetry:        true,
+		Logger:                   libraryLogger(n.log),
+	}, n.fsm, n.disk.log, n.disk.votes, n.disk.snapshots, n.transport)
+	if err != nil {
+		return fmt.Errorf("start Raft: %w", err)
+	}
+	// Observations may be dropped, so they only prompt a fresh look.
+	r.RegisterObserver(raft.NewObserver(n.observations, false, nil))
+	n.raft.Store(r)
+	select {
+	case n.observations <- raft.Observation{}:
+	default:
+	}
+	return nil
+}
+
+// finish tidies up after the node has stopped.
+func (n *Node) finish() {
+	<-n.ctx.Done()
+	n.tasks.Wait()
+	var err error
+	if r := n.raft.Load(); r != nil {
+		err = r.Shutdown().Error()
+	}
+	n.peerTasks.Wait()
+	n.finished <- errors.Join(err, n.disk.close())
+}
+
+// fail stops the node because of a fault. Only the first reason is kept.
+func (n *Node) fail(err error) { n.stop(err) }
+
+// Done is closed when the node has stopped, whether by a fault or by Close.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Close hands over the lead if this member has it, stops the node, and returns
+// the fault that stopped it earlier, if any. It must be called once. Unless the
+// disk has hung, the StateMachine is not used after it returns.
+func (n *Node) Close() error {
+	if n.ctx.Err() == nil {
+		n.handOver()
+	}
+	n.stop(errClosed)
+	fault := context.Cause(n.ctx)
+	if errors.Is(fault, errClosed) {
+		fault = nil
+	}
+	select {
+	case err := <-n.finished:
+		return errors.Join(fault, err)
+	case <-time.After(transferTimeout):
+		return errors.Join(fault, errors.New("gave up waiting for the disk"))
+	}
+}
+
+func (n *Node) identity() identity { return *n.self.Load() }
+
+// libraryLogger passes on what Raft and raft-wal log, at debug level: they warn
+// of much that is routine, and the Node logs what matters in its own words.
+func libraryLogger(logger *slog.Logger) hclog.Logger {
+	if !logger.Enabled(context.Background(), slog.LevelDebug) {
+		return hclog.NewNullLogger()
+	}
+	return hclog.FromStandardLogger(slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
+		&hclog.LoggerOptions{Name: "raft", Level: hclog.Debug})
+}

@@ -1,0 +1,138 @@
+package consensus
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/coordd/coordd/internal/jute"
+)
+
+const (
+	// MaxProposalBytes is the size of the largest proposal.
+	MaxProposalBytes = 17 << 20
+	// A batch takes no more proposals once it is this large.
+	batchBytes = 256 << 10
+	// While this many batches are on their way, proposals gather in the next.
+	// That is all the batching there is: no timer, and no delay when idle.
+	batchesInFlight = 2
+	// Propose waits while this much is queued.
+	queueBytes = 8 << 20
+)
+
+// A proposer queues this member's batches until they have been applied here.
+type proposer struct {
+	header entryHeader // of the newest batch; only its sequence changes
+	room   *semaphore.Weighted
+
+	// sendable is raised when there may be more to send, and skipped when a
+	// batch was logged ahead of its turn, so that an earlier one must be lost.
+	sendable, skipped signal
+	// caughtUp is closed when the first batch has been applied, and with it
+	// all that was committed before this member started.
+	caughtUp chan struct{}
+
+	mu       sync.Mutex
+	queue    []*batch // in order of sequence, without gaps
+	lastSize int
+}
+
+type batch struct {
+	sequence uint64
+	entry    []byte
+	created  time.Time
+	room     int64
+	// A sealed batch has been sent, and must not change.
+	sealed bool
+}
+
+func newProposer(header entryHeader) *proposer {
+	return &proposer{
+		header: header, room: semaphore.NewWeighted(queueBytes),
+		sendable: newSignal(), skipped: newSignal(), caughtUp: make(chan struct{}),
+	}
+}
+
+// Propose queues data to be applied on every member, once, and after all that
+// this member proposed before. It is sent again for as long as the Node runs,
+// through any number of elections. Propose waits only for room in the queue,
+// first come first served; if ctx ends first, nothing was proposed.
+func (n *Node) Propose(ctx context.Context, data []byte) error {
+	room := int64(min(len(data), queueBytes))
+	if err := n.proposer.room.Acquire(ctx, room); err != nil {
+		return err
+	}
+	n.proposer.add(data, room)
+	return nil
+}
+
+// ProposeNow is Propose without the wait. The caller must bound what it queues.
+func (n *Node) ProposeNow(data []byte) { n.proposer.add(data, 0) }
+
+func (p *proposer) add(data []byte, room int64) {
+	p.mu.Lock()
+	last := len(p.queue) - 1
+	if last < 0 || p.queue[last].sealed || len(p.queue[last].entry) >= batchBytes {
+		p.header.sequence++
+		// Batches come in runs of similar size.
+		c := jute.Encoder(make([]byte, 0, 64+max(len(data), min(p.lastSize, batchBytes))))
+		p.header.code(&c)
+		p.queue = append(p.queue, &batch{sequence: p.header.sequence, entry: c.Buffer(), created: time.Now()})
+		if last++; last < batchesInFlight {
+			p.sendable.raise()
+		}
+	}
+	open := p.queue[last]
+	open.entry, open.room = append(open.entry, data...), open.room+room
+	p.mu.Unlock()
+}
+
+// next seals and returns the first batch after the given one, if it may be sent.
+func (p *proposer) next(after uint64) *batch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range p.queue[:min(len(p.queue), batchesInFlight)] {
+		if b.sequence > after {
+			b.sealed, p.lastSize = true, len(b.entry)
+			return b
+		}
+	}
+	return nil
+}
+
+// logged notes that one of this member's batches came up in the log, after
+// which its last applied batch is the one given.
+func (p *proposer) logged(seen, applied mark) {
+	incarnation := p.header.incarnation
+	if applied.incarnation != incarnation {
+		applied = mark{}
+	}
+	if seen.incarnation == incarnation && seen.sequence > applied.sequence {
+		p.skipped.raise()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	done := 0
+	for ; done < len(p.queue) && p.queue[done].sequence <= applied.sequence; done++ {
+		if p.queue[done].sequence == 1 {
+			close(p.caughtUp)
+		}
+		p.room.Release(p.queue[done].room)
+	}
+	if p.queue = slices.Delete(p.queue, 0, done); len(p.queue) >= batchesInFlight-done+1 && done > 0 {
+		p.sendable.raise()
+	}
+}
+
+// oldest returns the batch that has waited longest, or nil.
+func (p *proposer) oldest() *batch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queue) == 0 {
+		return nil
+	}
+	return p.queue[0]
+}

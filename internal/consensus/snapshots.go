@@ -1,0 +1,84 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// takeSnapshots snapshots whenever the state machine says that one is due.
+// Raft's own trigger counts entries, whose size varies a millionfold.
+func (n *Node) takeSnapshots() {
+	for {
+		select {
+		case <-n.ctx.Done():
+			return
+		case <-n.fsm.snapshotDue:
+		}
+		if err := n.takeSnapshot(); err != nil && n.ctx.Err() == nil {
+			// The log still has everything, and if the disk is full it will say so.
+			n.log.Warn("cannot take a snapshot; will try again", "error", err)
+			sleep(n.ctx, time.Second)
+			n.fsm.snapshotDue.raise()
+		}
+	}
+}
+
+func (n *Node) takeSnapshot() error {
+	n.snapshotting.Lock()
+	defer n.snapshotting.Unlock()
+	if err := n.await(n.raft.Load().Snapshot()); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return err
+	}
+	if n.snapshotsInTransit.Load() > 0 {
+		return nil // The follower is about to need the log that follows its copy.
+	}
+	// The log is kept back to the older snapshot, which is useless without it.
+	if older := n.disk.snapshots.index(1); older > 1 {
+		return n.disk.log.DeleteRange(1, older-1)
+	}
+	return nil
+}
+
+// install takes in a snapshot from the leader.
+func (n *Node) install(request *raft.InstallSnapshotRequest, contents io.Reader) (answer, error) {
+	// A local snapshot that finished later would set Raft's idea of the newest one back.
+	n.snapshotting.Lock()
+	defer n.snapshotting.Unlock()
+	n.logChange.Lock()
+	defer n.logChange.Unlock()
+
+	termThere, err := n.disk.log.termAt(request.LastLogIndex)
+	if err != nil {
+		n.fail(err)
+		return answer{}, err
+	}
+	if termThere == request.LastLogTerm || request.LastLogIndex <= n.disk.snapshots.index(0) {
+		// This member has all that already. Raft would install it anyway, and
+		// throw away later entries that the leader has counted as stored.
+		_, err := io.Copy(io.Discard, contents)
+		term := n.raft.Load().CurrentTerm()
+		return answer{term, term <= request.Term}, err
+	}
+
+	_, lastBefore := n.disk.log.bounds()
+	response, err := callRaft[raft.InstallSnapshotResponse](n, request, contents)
+	if err != nil {
+		if n.disk.snapshots.index(0) == request.LastLogIndex {
+			n.fail(fmt.Errorf("load the leader's snapshot: %w", err))
+		}
+		return answer{}, err
+	}
+	if response.Success && lastBefore >= request.LastLogIndex {
+		// Raft has emptied the log but remembers where it ended, and would
+		// reject every append (hashicorp/raft#697). A new instance does not.
+		if err := n.startRaft(); err != nil {
+			n.fail(err)
+			return answer{}, err
+		}
+	}
+	return answer{response.Term, response.Success}, nil
+}

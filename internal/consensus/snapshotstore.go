@@ -1,0 +1,218 @@
+package consensus
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/raft"
+)
+
+// A snapshot file is a line of JSON with Raft's metadata, the payload, and a
+// CRC-32C of both.
+const (
+	snapshotSuffix   = ".snapshot"
+	unfinishedSuffix = ".unfinished"
+	// The older of the two stands in if the newer is damaged.
+	snapshotsKept = 2
+	// Syncing as it is written keeps a large snapshot from holding up the
+	// log's fsyncs with one long flush at the end.
+	snapshotSyncBytes = 8 << 20
+)
+
+// snapshotStore is Raft's SnapshotStore.
+type snapshotStore struct {
+	dir    string
+	logger *slog.Logger
+	// damagedUpTo is the index in the name of the newest snapshot that could
+	// not be read at the start.
+	damagedUpTo uint64
+
+	mu    sync.Mutex
+	metas []*raft.SnapshotMeta // newest first
+}
+
+func openSnapshotStore(dir string, logger *slog.Logger) (*snapshotStore, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshotStore{dir: dir, logger: logger}
+	for _, file := range files {
+		switch name := file.Name(); {
+		case strings.HasSuffix(name, unfinishedSuffix):
+			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+				return nil, err
+			}
+		case strings.HasSuffix(name, snapshotSuffix):
+			if meta, payload, err := s.Open(name); err == nil {
+				s.add(meta)
+				_ = payload.Close() // It was only read.
+			} else if index, err := strconv.ParseUint(strings.TrimSuffix(name, snapshotSuffix), 10, 64); err == nil {
+				s.damagedUpTo = max(s.damagedUpTo, index)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *snapshotStore) add(meta *raft.SnapshotMeta) {
+	s.forget(meta.ID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.metas = append(s.metas, meta)
+	slices.SortFunc(s.metas, func(a, b *raft.SnapshotMeta) int { return cmp.Compare(b.Index, a.Index) })
+	s.metas = s.metas[:min(len(s.metas), snapshotsKept)]
+}
+
+func (s *snapshotStore) forget(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.metas = slices.DeleteFunc(s.metas, func(meta *raft.SnapshotMeta) bool { return meta.ID == id })
+}
+
+func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.metas), nil
+}
+
+// index returns the log index of the nth newest snapshot, or zero.
+func (s *snapshotStore) index(nth int) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if nth >= len(s.metas) {
+		return 0
+	}
+	return s.metas[nth].Index
+}
+
+// Open checks the whole file first. A damaged one is not listed again.
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	path := filepath.Join(s.dir, id)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	meta, payload, err := verifySnapshot(file)
+	if err != nil {
+		s.logger.Warn("ignoring a damaged snapshot", "file", path, "error", err)
+		s.forget(id)
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	meta.ID = id
+	return meta, struct {
+		io.Reader
+		io.Closer
+	}{payload, file}, nil
+}
+
+func verifySnapshot(file *os.File) (*raft.SnapshotMeta, io.Reader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	size, sum, stored := info.Size()-crc32.Size, crc32.New(castagnoli), make([]byte, crc32.Size)
+	if _, err := file.ReadAt(stored, size); err != nil {
+		return nil, nil, err
+	}
+	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, size)); err != nil {
+		return nil, nil, err
+	}
+	if !bytes.Equal(sum.Sum(nil), stored) {
+		return nil, nil, errors.New("checksum mismatch")
+	}
+	payload := bufio.NewReader(io.NewSectionReader(file, 0, size))
+	header, err := payload.ReadBytes('\n')
+	if err != nil {
+		return nil, nil, err
+	}
+	var meta raft.SnapshotMeta
+	err = json.Unmarshal(header, &meta)
+	meta.Size = size - int64(len(header))
+	return &meta, payload, err
+}
+
+func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
+	configuration raft.Configuration, configurationIndex uint64, _ raft.Transport,
+) (raft.SnapshotSink, error) {
+	file, err := os.CreateTemp(s.dir, "*"+unfinishedSuffix)
+	if err != nil {
+		return nil, err
+	}
+	sink := &snapshotSink{store: s, file: file, sum: crc32.New(castagnoli), meta: raft.SnapshotMeta{
+		Version: version, ID: fmt.Sprintf("%020d%s", index, snapshotSuffix), Index: index, Term: term,
+		Configuration: configuration, ConfigurationIndex: configurationIndex,
+	}}
+	if err := json.NewEncoder(sink).Encode(sink.meta); err != nil {
+		return nil, errors.Join(err, sink.Cancel())
+	}
+	return sink, nil
+}
+
+// purge removes the snapshots that are no longer listed: old and damaged ones.
+func (s *snapshotStore) purge() error {
+	files, err := os.ReadDir(s.dir)
+	listed, _ := s.List()
+	for _, file := range files {
+		name := file.Name()
+		wanted := slices.ContainsFunc(listed, func(meta *raft.SnapshotMeta) bool { return meta.ID == name })
+		if strings.HasSuffix(name, snapshotSuffix) && !wanted {
+			err = errors.Join(err, os.Remove(filepath.Join(s.dir, name)))
+		}
+	}
+	return err
+}
+
+type snapshotSink struct {
+	store    *snapshotStore
+	meta     raft.SnapshotMeta
+	file     *os.File
+	sum      hash.Hash32
+	unsynced int
+}
+
+func (s *snapshotSink) ID() string { return s.meta.ID }
+
+func (s *snapshotSink) Write(p []byte) (int, error) {
+	n, err := io.MultiWriter(s.file, s.sum).Write(p)
+	if s.unsynced += n; err == nil && s.unsynced >= snapshotSyncBytes {
+		s.unsynced, err = 0, s.file.Sync()
+	}
+	return n, err
+}
+
+func (s *snapshotSink) Cancel() error {
+	return errors.Join(s.file.Close(), os.Remove(s.file.Name()))
+}
+
+func (s *snapshotSink) Close() error {
+	_, err := s.file.Write(s.sum.Sum(nil))
+	if err = errors.Join(err, s.file.Sync(), s.file.Close()); err == nil {
+		err = os.Rename(s.file.Name(), filepath.Join(s.store.dir, s.meta.ID))
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(s.file.Name()))
+	}
+	if err := syncDir(s.store.dir); err != nil {
+		return err
+	}
+	s.store.add(&s.meta)
+	if err := s.store.purge(); err != nil {
+		s.store.logger.Warn("cannot remove an old snapshot", "error", err)
+	}
+	return nil
+}
