@@ -1,0 +1,118 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/session"
+	"github.com/coordd/coordd/znode"
+)
+
+// A conn is one client connection. One goroutine reads it, answers what it can
+// from the local tree and proposes the rest; another writes what Apply has
+// left in the outbox.
+type conn struct {
+	server *Server
+	socket net.Conn
+	frames *jute.FrameReader
+	id     session.ConnID
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	identity atomic.Pointer[identity]
+	out      outbox
+	pipeline pipeline
+
+	// timeout is set before the connection joins the replica, and session
+	// before it is established.
+	timeout     time.Duration
+	session     session.ID
+	established atomic.Bool
+	// verdict has room for the answer to the one handshake under way.
+	verdict chan state.Verdict
+
+	// lastRequest is when a request last arrived, and lastRenewal when a
+	// renewal was last proposed.
+	lastRequest, lastRenewal atomic.Int64
+
+	touched bool // belongs to Apply
+}
+
+func newConn(s *Server, socket net.Conn, ip netip.Addr) *conn {
+	c := &conn{
+		server: s, socket: socket, frames: jute.NewFrameReader(socket, maxHandshakeBytes),
+		id: session.ConnID(randomID()), verdict: make(chan state.Verdict, 1),
+	}
+	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
+	c.identity.Store(&identity{Caller: znode.Caller{Addr: ip, Super: s.cfg.SkipACL}})
+	progress := make(chan struct{}, 1)
+	c.out = outbox{socket: socket, stats: &s.stats, fail: c.cancel, filled: make(chan struct{}, 1), progress: progress}
+	c.pipeline = pipeline{stats: &s.stats, progress: progress}
+	return c
+}
+
+// close ends the connection once what is in its outbox has been written.
+// Nothing is added after it returns. It never blocks.
+func (c *conn) close(cause error) {
+	c.out.seal()
+	c.cancel(cause)
+}
+
+func (c *conn) serve() {
+	c.server.tasks.Go(func() { c.out.run(c.ctx) })
+	err := c.handshake()
+	if err == nil {
+		err = c.serveRequests()
+		c.renew()
+	}
+	c.close(err)
+	c.server.replica.remove(c)
+	if _, tooLarge := errors.AsType[*jute.FrameSizeError](err); tooLarge && c.established.Load() {
+		// The client is told nothing, so this is the only place to find out.
+		c.server.log.Warn("closed a connection that sent a request over jute.maxbuffer",
+			"client", c.socket.RemoteAddr().String(), "error", err)
+	} else {
+		c.server.log.Debug("connection closed", "client", c.socket.RemoteAddr().String(), "reason", context.Cause(c.ctx))
+	}
+}
+
+func (c *conn) serveRequests() error {
+	c.frames.SetLimit(c.server.cfg.MaxRequestBytes)
+	b := burst{conn: c}
+	for {
+		if err := b.run(); err != nil {
+			return err
+		}
+		// Not reading is all the back-pressure that a client needs.
+		for b.last || c.pipeline.full() || c.out.full() {
+			select {
+			case <-c.ctx.Done():
+				return context.Cause(c.ctx)
+			case <-c.pipeline.progress:
+			}
+		}
+	}
+}
+
+// appendRequests appends the command that renews the session and carries out frames.
+func (c *conn) appendRequests(buf []byte, sender *identity, frames []byte) []byte {
+	command := state.Command{
+		Kind: state.Requests, Session: c.session, Conn: c.id,
+		Caller: sender.Caller, DisableTTL: c.server.cfg.DisableTTL, Frames: frames,
+	}
+	return command.Append(buf)
+}
+
+// renew proposes a renewal if only reads have arrived since the last.
+func (c *conn) renew() {
+	if c.lastRequest.Load() > c.lastRenewal.Load() {
+		c.lastRenewal.Store(int64(now()))
+		c.server.node.ProposeNow(c.appendRequests(nil, &identity{}, nil))
+	}
+}

@@ -1,0 +1,121 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/session"
+)
+
+const (
+	maxHandshakeBytes = 4 << 10
+	// handshakePatience is how long a member may have been without a leader and
+	// still keep a new client waiting. It covers an election; after that the
+	// client does better to try another member.
+	handshakePatience = 2 * time.Second
+)
+
+var (
+	errNoLeader = errors.New("the member cannot confirm a leader")
+	errExpired  = errors.New("the session has expired, or the password is wrong")
+	errAnswered = errors.New("a four-letter word was answered")
+)
+
+// handshake reads the first frame and, unless it fails, establishes a session.
+func (c *conn) handshake() error {
+	cfg := &c.server.cfg
+	if err := c.socket.SetReadDeadline(time.Now().Add(min(max(cfg.MinSessionTimeout, time.Second), 10*time.Second))); err != nil {
+		return err
+	}
+	prefix, err := c.frames.Prefix()
+	if err != nil {
+		return err
+	}
+	if text, ok := c.server.fourLetterWord(string(prefix)); ok {
+		c.out.addFrame([]byte(text))
+		return errAnswered
+	}
+	frame, err := c.frames.Next()
+	if err != nil {
+		return err
+	}
+	var request wire.ConnectRequest
+	if err := errors.Join(request.Decode(frame), c.socket.SetReadDeadline(time.Time{})); err != nil {
+		return err
+	}
+	c.server.stats.received.Add(1)
+	c.timeout = min(max(time.Duration(request.TimeoutMillis)*time.Millisecond, cfg.MinSessionTimeout), cfg.MaxSessionTimeout)
+	if c.server.node.Unconfirmed() > c.patience() {
+		return errNoLeader
+	}
+
+	reply := wire.Handshake{Session: request.Session, Password: bytes.Clone(request.Password), HasReadOnly: request.HasReadOnly}
+	switch verdict, err := c.claimSession(&request, &reply); {
+	case err != nil:
+		return err
+	case verdict == state.FromTheFuture:
+		c.server.log.Warn("refused a client that has seen a later zxid than this ensemble has; it may belong to another",
+			"client", c.socket.RemoteAddr().String(), "zxid", request.LastZxidSeen.String())
+		return fmt.Errorf("the client has seen zxid %v", request.LastZxidSeen)
+	case verdict == state.Expired:
+		reply.Session, reply.Password = 0, make([]byte, wire.PasswordBytes)
+		c.out.addFrame(reply.Append(nil))
+		return errExpired
+	}
+	c.session, reply.TimeoutMillis = reply.Session, int32(c.timeout.Milliseconds())
+	c.established.Store(true)
+	c.out.addFrame(reply.Append(nil))
+	c.out.flush()
+	return nil
+}
+
+// claimSession opens or resumes a session through the log. By the time of the
+// verdict this member has applied all that the client can have seen, and a
+// verdict of Expired, which is final for the client, cannot come from lagging.
+func (c *conn) claimSession(request *wire.ConnectRequest, reply *wire.Handshake) (state.Verdict, error) {
+	c.server.replica.add(c)
+	for {
+		command := state.Command{Kind: state.Resume, Conn: c.id, Timeout: c.timeout, LastZxidSeen: request.LastZxidSeen}
+		if request.Session == 0 {
+			command.Kind, reply.Session, reply.Password = state.Open, session.ID(randomID()), randomBytes(wire.PasswordBytes)
+		} else {
+			command.PreviousOwner = c.server.replica.owner(request.Session)
+		}
+		command.Session, command.Password = reply.Session, session.HashPassword(reply.Password)
+		c.server.node.ProposeNow(command.Append(nil))
+		select {
+		case <-c.ctx.Done():
+			return state.NoVerdict, context.Cause(c.ctx)
+		case verdict := <-c.verdict:
+			if verdict != state.Overtaken {
+				return verdict, nil
+			}
+		}
+	}
+}
+
+// patience is how long the member may go unconfirmed before it closes c. A
+// third of the timeout leaves the client time to find out and to move, well
+// before its session can expire.
+func (c *conn) patience() time.Duration {
+	if c.established.Load() {
+		return c.timeout / 3
+	}
+	return min(c.timeout/3, handshakePatience)
+}
+
+// randomID returns a positive 63-bit number.
+func randomID() int64 { return max(1, int64(binary.BigEndian.Uint64(randomBytes(8))>>1)) }
+
+func randomBytes(n int) []byte {
+	random := make([]byte, n)
+	_, _ = rand.Read(random) // It never fails.
+	return random
+}

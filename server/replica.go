@@ -1,0 +1,177 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+
+	"github.com/coordd/coordd/internal/consensus"
+	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/session"
+	"github.com/coordd/coordd/watch"
+	"github.com/coordd/coordd/znode"
+)
+
+var (
+	errEvicted  = errors.New("the session has ended or moved")
+	errRestored = errors.New("the member caught up by snapshot")
+)
+
+// A replica is this member's copy of the state, and the connections that see it.
+//
+// Every reply and event joins its connection's outbox while mu is held, by a
+// reader or by Apply. That alone puts an event after the reply that set its
+// watch, and before any reply that shows its change.
+type replica struct {
+	log   *slog.Logger
+	stats *stats
+
+	mu      sync.RWMutex
+	machine *state.Machine
+	conns   map[session.ConnID]*conn
+
+	// watching is needed as well as mu, unless mu is held for writing.
+	watching sync.Mutex
+	watches  watch.Table[*conn]
+
+	// Scratch space for Apply.
+	now      session.Instant
+	touched  []*conn
+	watchers []*conn
+	expired  []session.ID
+	event    []byte
+}
+
+func newReplica(log *slog.Logger, stats *stats) *replica {
+	return &replica{log: log, stats: stats, machine: state.New(), conns: map[session.ConnID]*conn{}}
+}
+
+func (r *replica) add(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.conns[c.id] = c
+}
+
+func (r *replica) remove(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.conns, c.id)
+	r.watches.RemoveAll(c)
+}
+
+// Apply implements consensus.StateMachine. It never waits for a client.
+func (r *replica) Apply(batch consensus.Batch) {
+	r.mu.Lock()
+	r.now = now()
+	r.machine.Apply(state.Entry{Commands: batch.Data, Term: batch.Term, UnixMillis: batch.Time.UnixMilli(), Now: r.now}, r.deliver)
+	r.mu.Unlock()
+
+	// Waking the writers only now gives each connection one write per batch.
+	for _, c := range r.touched {
+		c.touched = false
+		c.out.wake()
+	}
+	for _, id := range r.expired {
+		r.log.Info("session expired", "session", id.String())
+	}
+	clear(r.touched)
+	r.touched, r.expired = r.touched[:0], r.expired[:0]
+	r.stats.batchBytes.record(int64(len(batch.Data)), 1)
+}
+
+func (r *replica) deliver(outcome *state.Outcome) {
+	if !r.watches.Empty() {
+		for _, change := range outcome.Changes {
+			r.announce(change)
+		}
+	}
+	switch c := r.conns[outcome.Command.Conn]; {
+	case outcome.Command.Kind == state.Expire && outcome.Verdict == state.Expired:
+		r.expired = append(r.expired, outcome.Command.Session)
+	case c == nil:
+	case outcome.Reply != nil:
+		c.out.addReply(outcome.Reply)
+		if outcome.Evicted == 0 {
+			c.pipeline.answer(r.now, c.answerLocally)
+		}
+		r.touch(c)
+	case outcome.Verdict != state.NoVerdict:
+		c.verdict <- outcome.Verdict
+	}
+	if outcome.Evicted != 0 {
+		if c := r.conns[outcome.Evicted]; c != nil {
+			c.close(errEvicted)
+		}
+	}
+}
+
+func (r *replica) announce(change znode.Change) {
+	r.watchers = r.watches.Fire(r.watchers[:0], change.Type, change.Path)
+	if len(r.watchers) == 0 {
+		return
+	}
+	r.event = (&wire.Event{Zxid: r.machine.Zxid(), Type: change.Type, Path: change.Path}).Append(r.event[:0])
+	for _, c := range r.watchers {
+		if change.Policy.Allows(&c.identity.Load().Caller, znode.PermRead) {
+			c.out.addFrame(r.event)
+			r.touch(c)
+		}
+	}
+	clear(r.watchers)
+}
+
+func (r *replica) touch(c *conn) {
+	if !c.touched {
+		c.touched, r.touched = true, append(r.touched, c)
+	}
+}
+
+// Snapshot implements consensus.StateMachine.
+func (r *replica) Snapshot() func(io.Writer) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.machine.Snapshot().Encode
+}
+
+// Restore implements consensus.StateMachine. The connections have missed replies
+// and events, so they are closed, and their clients catch up as they reconnect.
+func (r *replica) Restore(snapshot io.Reader) error {
+	machine, err := state.Restore(snapshot, now())
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.machine = machine
+	for _, c := range r.conns {
+		c.close(errRestored)
+	}
+	return nil
+}
+
+// owner returns the connection that has a session, as far as this member knows.
+func (r *replica) owner(id session.ID) session.ConnID {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if lease := r.machine.Sessions.Get(id); lease != nil {
+		return lease.Owner
+	}
+	return 0
+}
+
+type summary struct {
+	zxid               znode.Zxid
+	nodes, outstanding int
+}
+
+func (r *replica) summary() summary {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	s := summary{zxid: r.machine.Zxid(), nodes: r.machine.Tree.Len()}
+	for _, c := range r.conns {
+		s.outstanding += c.pipeline.outstanding()
+	}
+	return s
+}

@@ -1,0 +1,207 @@
+// Package server is a coordd member, ready to embed: it serves ZooKeeper's
+// client protocol from a tree that it replicates with the other members.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/coordd/coordd/internal/consensus"
+	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/session"
+)
+
+// Version is coordd's own version.
+const Version = "0.1.0"
+
+// A Server is one running member.
+type Server struct {
+	cfg      Config
+	log      *slog.Logger
+	listener net.Listener
+	node     *consensus.Node
+	replica  *replica
+	stats    stats
+
+	// ctx ends when the server stops serving clients.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+	close  func() error
+
+	admission sync.Mutex
+	connsByIP map[netip.Addr]int
+}
+
+// Start opens the member's data and starts serving. It returns without waiting
+// for the other members; see Ready. Even when it fails, it closes any listeners
+// in cfg.
+func Start(cfg Config) (*Server, error) {
+	cfg = cfg.withDefaults()
+	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, connsByIP: map[netip.Addr]int{}}
+	if err := s.open(); err != nil {
+		for _, listener := range []net.Listener{s.listener, cfg.PeerListener} {
+			if listener != nil {
+				_ = listener.Close() // Nothing was accepted.
+			}
+		}
+		return nil, err
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
+	s.log.Info("listening for clients", "address", s.Addr().String(), "data_dir", cfg.DataDir, "version", Version)
+	s.tasks.Go(s.accept)
+	s.tasks.Go(s.tendConnections)
+	s.tasks.Go(s.reap)
+	s.tasks.Go(s.followNode)
+	return s, nil
+}
+
+func (s *Server) open() (err error) {
+	if err := s.cfg.check(); err != nil {
+		return err
+	}
+	if s.listener == nil {
+		if s.listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", s.cfg.Address); err != nil {
+			return fmt.Errorf("listen for clients: %w", err)
+		}
+	}
+	s.replica = newReplica(s.log, &s.stats)
+	if s.node, err = consensus.Open(s.cfg.consensus(), s.replica); errors.Is(err, consensus.ErrSecretRequired) {
+		return fmt.Errorf("%w; %s", err, howToMakeSecret)
+	} else if err != nil {
+		return err
+	}
+	if err := ensureLocalSecret(s.cfg); err != nil {
+		return errors.Join(err, s.node.Close())
+	}
+	return nil
+}
+
+// Bootstrap prepares an empty member to form a new ensemble as soon as a
+// majority of the voters are up, instead of waiting for all of them. Use it
+// once, on one stopped member, and only for an ensemble that has never run.
+func Bootstrap(cfg Config) error {
+	cfg = cfg.withDefaults()
+	if err := cfg.check(); err != nil {
+		return err
+	}
+	return consensus.Bootstrap(cfg.consensus())
+}
+
+func (c Config) check() error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	return refuseZooKeeperData(c)
+}
+
+func (c Config) consensus() consensus.Config {
+	members := make([]consensus.Member, len(c.Members))
+	for i, m := range c.Members {
+		members[i] = consensus.Member{Number: m.ID, Address: m.Address, Observer: m.Observer}
+	}
+	if len(members) == 0 && c.ID == 0 {
+		c.ID = 1 // Should it ever be listed, this is where lists start.
+	}
+	return consensus.Config{
+		DataDir: c.DataDir, LogDir: c.LogDir, Number: c.ID, Members: members, Secret: c.ClusterSecret,
+		ListenAddress: c.PeerAddress, Listener: c.PeerListener, Dial: c.DialPeer,
+		Behaviour: state.Behaviour, SnapshotBytes: c.SnapshotBytes, Logger: c.Logger,
+	}
+}
+
+// Addr returns the address on which clients connect.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Ready is closed when the member has first caught up with a leader.
+func (s *Server) Ready() <-chan struct{} { return s.node.CaughtUp() }
+
+// Done is closed when the member has stopped serving, whether because of Close
+// or of a fault. After a fault, Close must still be called, and returns it.
+func (s *Server) Done() <-chan struct{} { return s.ctx.Done() }
+
+// Close closes the clients' connections, hands over the lead if this member has
+// it, and releases the data directory. Sessions live on, to be resumed here or
+// on another member. It may be called more than once.
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) shutDown() error {
+	s.cancel()
+	s.tasks.Wait()
+	return s.node.Close()
+}
+
+// followNode stops serving when the node stops, as it does on a fault.
+func (s *Server) followNode() {
+	defer s.cancel()
+	for ready := s.Ready(); ; ready = nil {
+		select {
+		case <-ready:
+			s.log.Info("serving", "zxid", s.replica.summary().zxid.String())
+		case <-s.node.Done():
+			return
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Server) accept() {
+	s.tasks.Go(func() {
+		<-s.ctx.Done()
+		_ = s.listener.Close() // It only ends the loop below.
+	})
+	for {
+		socket, err := s.listener.Accept()
+		if err == nil {
+			s.tasks.Go(func() { s.serve(socket) })
+			continue
+		}
+		if s.ctx.Err() != nil {
+			return
+		}
+		// Running out of descriptors passes.
+		s.log.Warn("cannot accept a connection", "error", err)
+		select {
+		case <-s.ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (s *Server) serve(socket net.Conn) {
+	var ip netip.Addr
+	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
+		ip = remote.AddrPort().Addr().Unmap().WithZone("")
+	}
+	open := s.countConnection(ip, +1)
+	defer s.countConnection(ip, -1)
+	if limit := s.cfg.MaxConnectionsPerIP; limit > 0 && open > limit {
+		s.log.Warn("refused a connection: too many from one address", "client", ip.String(), "limit", limit)
+		_ = socket.Close()
+		return
+	}
+	newConn(s, socket, ip).serve()
+}
+
+func (s *Server) countConnection(ip netip.Addr, change int) int {
+	s.stats.connections.Add(int64(change))
+	s.admission.Lock()
+	defer s.admission.Unlock()
+	if s.connsByIP[ip] += change; s.connsByIP[ip] == 0 {
+		delete(s.connsByIP, ip)
+	}
+	return s.connsByIP[ip]
+}
+
+var clockStart = time.Now()
+
+// now reads the monotonic clock.
+func now() session.Instant { return session.Instant(time.Since(clockStart)) }
