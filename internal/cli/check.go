@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coordd/coordd/internal/zoocfg"
+)
+
+// printSettings is the output of `serve --check`. Of a credential it says
+// only whether there is one.
+func printSettings(w io.Writer, settings zoocfg.Result) error {
+	var out strings.Builder
+	row := func(name string, value any) { fmt.Fprintf(&out, "%-20s %v\n", name, value) }
+
+	cfg := settings.Config
+	row("client address", cfg.Address)
+	row("data directory", strconv.Quote(cfg.DataDir))
+	row("log directory", strconv.Quote(cfg.LogDir))
+	if len(cfg.Members) == 0 {
+		row("ensemble", "none (a lone server)")
+	}
+	for _, m := range cfg.Members {
+		about := m.Address + " " + choose(m.Observer, "observer", "voter")
+		if m.ID == cfg.ID {
+			about += " (this member, listening on " + cmp.Or(cfg.PeerAddress, m.Address) + ")"
+		}
+		row(fmt.Sprint("member ", m.ID), about)
+	}
+	noSecret := choose(len(cfg.Members) == 0, "none", "none (every member must be on loopback)")
+	row("cluster secret", choose(cfg.ClusterSecret != "", "set", noSecret))
+	row("session timeouts", fmt.Sprint(cfg.MinSessionTimeout, " to ", cfg.MaxSessionTimeout))
+	row("request limit", fmt.Sprint(cfg.MaxRequestBytes, " bytes"))
+	row("connections per IP", choose(cfg.MaxConnectionsPerIP == 0, "unlimited", strconv.Itoa(cfg.MaxConnectionsPerIP)))
+	row("ACL checks", choose(cfg.SkipACL, "off", "on"))
+	row("superuser", choose(cfg.SuperDigest != "", "set", "none"))
+	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))
+	row("four-letter words", allowedWords(cfg.FourLetterWords))
+	row("container sweep", cfg.ContainerSweep)
+	row("snapshot after", fmt.Sprint(cfg.SnapshotBytes>>10, " KiB"))
+	if len(settings.Ignored) > 0 {
+		row("ignored keys", strings.Trim(fmt.Sprintf("%q", settings.Ignored), "[]"))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func allowedWords(whitelist []string) string {
+	if whitelist == nil || slices.Contains(whitelist, "*") {
+		return "all"
+	}
+	words := append([]string{"srvr"}, whitelist...)
+	slices.Sort(words)
+	return strings.Join(slices.Compact(words), " ")
+}
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

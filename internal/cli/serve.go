@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coordd/coordd/server"
+)
+
+func serveCommand(p Process) *cobra.Command {
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a server, alone or as a member of an ensemble",
+		Long: `Run a server, alone or as a member of an ensemble, until SIGTERM or SIGINT.
+
+Flags beat the environment, which beats the file. The cluster secret can also
+be given in $` + envSecret + `.`,
+		Example: `  coordd serve
+  coordd serve --config /etc/zookeeper/conf/zoo.cfg
+  coordd serve --id 1 --member 1=a:2888,2=b:2888,3=c:2888 --listen :2181 --cluster-secret-file cluster.secret`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := loadSettings(cmd, p)
+			if err != nil {
+				return err
+			}
+			if check {
+				return printSettings(p.Stdout, settings)
+			}
+			return serve(cmd.Context(), settings.Config)
+		},
+	}
+	addOptions(cmd)
+	cmd.Flags().BoolVar(&check, "check", false, "print the effective settings and exit, changing nothing")
+	return cmd
+}
+
+func serve(ctx context.Context, cfg server.Config) error {
+	srv, err := server.Start(cfg)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-srv.Done():
+	}
+	return srv.Close()
+}
