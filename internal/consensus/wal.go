@@ -16,11 +16,16 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 )
 
-const segmentBytes = 32 << 20
+const (
+	segmentBytes = 32 << 20
+	// newestSegmentFile names the last segment that was created. Without it a
+	// lost segment would look like one that a crash kept from being created.
+	newestSegmentFile = "newest-segment"
+)
 
 func openWAL(dir string, logger hclog.Logger) (*wal.WAL, error) {
-	filer := segment.NewFiler(dir, privateFS{walfs.New()})
-	if err := unsealTail(dir, filer); err != nil {
+	filer := segment.NewFiler(dir, segmentFS{walfs.New()})
+	if err := checkTail(dir, filer); err != nil {
 		return nil, err
 	}
 	if err := os.Chmod(filepath.Join(dir, metadb.FileName), fileMode); err != nil {
@@ -36,42 +41,62 @@ func openWAL(dir string, logger hclog.Logger) (*wal.WAL, error) {
 	return opened, nil
 }
 
-// privateFS makes segments readable by their owner only.
-type privateFS struct{ types.VFS }
+// segmentFS makes segments readable by their owner only, and notes the newest.
+type segmentFS struct{ types.VFS }
 
-func (p privateFS) Create(dir, name string, size uint64) (types.WritableFile, error) {
-	file, err := p.VFS.Create(dir, name, size)
+func (s segmentFS) Create(dir, name string, size uint64) (types.WritableFile, error) {
+	file, err := s.VFS.Create(dir, name, size)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(filepath.Join(dir, name), fileMode); err != nil {
+	// The note must not reach the disk before the segment does.
+	if err = errors.Join(os.Chmod(filepath.Join(dir, name), fileMode), file.Sync()); err == nil {
+		err = os.WriteFile(filepath.Join(dir, newestSegmentFile), []byte(name), fileMode)
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
 
-// unsealTail repairs a log that stopped between filling its last segment and
-// starting the next. raft-wal would open it and then refuse every append. The
-// seal itself may be torn, so the entries are copied to a segment with room.
-func unsealTail(dir string, filer *segment.Filer) (err error) {
+// checkTail looks at the last segment before raft-wal does, which would replace
+// a lost one with an empty one, and accept a sealed one that it cannot append to.
+func checkTail(dir string, filer *segment.Filer) (err error) {
 	index := &metadb.BoltMetaDB{}
 	defer func() { err = errors.Join(err, index.Close()) }()
 	state, err := index.Load(dir)
 	if err != nil || len(state.Segments) == 0 {
 		return err
 	}
-	info := &state.Segments[len(state.Segments)-1]
-	tail, err := filer.RecoverTail(*info)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // raft-wal creates it.
-	} else if err != nil {
+	info := state.Segments[len(state.Segments)-1]
+	name := segment.FileName(info)
+	if file, err := os.Stat(filepath.Join(dir, name)); err != nil || file.Size() < int64(info.SizeLimit) {
+		if newest, _ := os.ReadFile(filepath.Join(dir, newestSegmentFile)); string(newest) == name {
+			return fmt.Errorf("the last log segment is gone or cut short: %s", name)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	tail, err := filer.RecoverTail(info)
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, tail.Close()) }()
-	if sealed, _, err := tail.Sealed(); !sealed {
+	sealed, _, err := tail.Sealed()
+	if err := errors.Join(err, tail.Close()); err != nil || !sealed {
 		return err
 	}
+	if err := unsealTail(filer, &state); err != nil {
+		return err
+	}
+	return index.CommitState(state)
+}
 
+// unsealTail repairs a log that stopped between filling its last segment and
+// starting the next. The seal itself may be torn, so the entries are copied to
+// a segment with room.
+func unsealTail(filer *segment.Filer, state *types.PersistentState) error {
+	info := &state.Segments[len(state.Segments)-1]
 	// raft-wal lists a segment whole even when its start has been deleted.
 	whole := *info
 	whole.MinIndex = whole.BaseIndex
@@ -92,7 +117,7 @@ func unsealTail(dir string, filer *segment.Filer) (err error) {
 	if err := errors.Join(replacement.Append(entries), replacement.Close()); err != nil {
 		return fmt.Errorf("copy the last segment: %w", err)
 	}
-	return index.CommitState(state)
+	return nil
 }
 
 // readSegment returns a tail segment's entries and about the room they take.
