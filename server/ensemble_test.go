@@ -147,7 +147,7 @@ func TestMemberFarBehindCatchesUpBySnapshot(t *testing.T) {
 	wantSameTree(t, writer, e.resume(followers[0], behind))
 }
 
-func TestSnapshotReplacesALongConflictingLog(t *testing.T) {
+func TestDeposedLeaderCatchesUpBySnapshot(t *testing.T) {
 	t.Parallel()
 	e := start(t, 3, func(cfg *server.Config) { cfg.SnapshotBytes = 256 << 10 })
 	leader, followers := e.roles()
