@@ -28,6 +28,7 @@ type Conn struct {
 	frames     *jute.FrameReader
 	lastXid    int32
 	unanswered []sent
+	scratch    []byte
 }
 
 type sent struct {
@@ -67,7 +68,7 @@ func Dial(address string, request wire.ConnectRequest) (*Conn, error) {
 
 // Send writes requests in one piece, numbering those that have no Xid.
 func (c *Conn) Send(requests ...wire.Request) error {
-	var buf []byte
+	c.scratch = c.scratch[:0]
 	for _, r := range requests {
 		if r.Opcode == wire.OpPing {
 			r.Xid = wire.XidPing
@@ -75,10 +76,10 @@ func (c *Conn) Send(requests ...wire.Request) error {
 			c.lastXid++
 			r.Xid = c.lastXid
 		}
-		buf = r.Append(buf)
+		c.scratch = r.Append(c.scratch)
 		c.unanswered = append(c.unanswered, sent{r.Xid, r.Opcode})
 	}
-	return c.write(buf)
+	return c.write(c.scratch)
 }
 
 // SendFrame writes any bytes as a frame, and expects a reply to the xid and
@@ -125,12 +126,13 @@ func (c *Conn) decodeReply(frame []byte) (reply wire.Reply, err error) {
 	}
 	oldest := c.unanswered[0]
 	c.unanswered = c.unanswered[1:]
-	switch err := reply.Decode(frame, oldest.opcode); {
+	err = reply.Decode(frame, oldest.opcode)
+	switch c.scratch = reply.Append(c.scratch[:0]); {
 	case err != nil:
 		return reply, fmt.Errorf("reply %x to opcode %d: %w", frame, oldest.opcode, err)
 	case reply.Xid != oldest.xid:
 		return reply, fmt.Errorf("reply has xid %d, want %d", reply.Xid, oldest.xid)
-	case len(reply.Append(nil)) != jute.PrefixBytes+len(frame):
+	case len(c.scratch) != jute.PrefixBytes+len(frame):
 		return reply, fmt.Errorf("reply %x to opcode %d has bytes left over", frame, oldest.opcode)
 	}
 	return reply, nil
