@@ -50,7 +50,7 @@ func TestTableAgreesWithAListOfWatches(t *testing.T) {
 			},
 			"remove": func(t *rapid.T) {
 				watcher, path := watchers.Draw(t, "watcher"), paths.Draw(t, "path")
-				mode := modes.Draw(t, "mode") | modes.Draw(t, "mode")
+				mode := modes.Draw(t, "mode") | modes.Draw(t, "second mode")
 				want := drop(func(e entry) bool { return e.watcher == watcher && e.path == path && e.mode&mode != 0 })
 				if got := table.Remove(watcher, path, mode); got != want {
 					t.Fatalf("Remove returned %v", got)

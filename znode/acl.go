@@ -1,7 +1,7 @@
 package znode
 
 import (
-	"crypto/sha1" //nolint:gosec // The digest scheme is defined by it.
+	"crypto/sha1"
 	"encoding/base64"
 	"encoding/binary"
 	"net/netip"
@@ -43,7 +43,7 @@ var Anyone = Identity{SchemeWorld, "anyone"}
 // Digest returns the identity that the credential "user:password" proves.
 func Digest(credential string) Identity {
 	user, _, _ := strings.Cut(credential, ":")
-	sum := sha1.Sum([]byte(credential)) //nolint:gosec // As above.
+	sum := sha1.Sum([]byte(credential))
 	return Identity{SchemeDigest, user + ":" + base64.StdEncoding.EncodeToString(sum[:])}
 }
 

@@ -37,7 +37,7 @@ func secretTLS(secret string) (*tls.Config, error) {
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, //nolint:gosec // There is no chain or name to check, only the key below.
+		InsecureSkipVerify:     true, // There is no chain or name to check, only the key below.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("the peer has a different cluster secret")
