@@ -5,6 +5,7 @@ package differential
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/znode"
@@ -87,6 +88,9 @@ var sights = map[string]func(step, observation) bool{
 	},
 	"a list of ephemerals": func(_ step, o observation) bool {
 		return o.succeeded(wire.OpGetEphemerals) && len(o.Reply.Names) > 0
+	},
+	"a hidden hash": func(_ step, o observation) bool {
+		return o.succeeded(wire.OpGetACL) && slices.ContainsFunc(o.Reply.ACL, func(e znode.ACL) bool { return strings.HasSuffix(e.ID, ":x") })
 	},
 	"the superuser": func(_ step, o observation) bool {
 		return o.succeeded(wire.OpWhoAmI) && slices.Contains(o.Reply.Identities, znode.Identity{Scheme: znode.SchemeDigest, ID: "super"})

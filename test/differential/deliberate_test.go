@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +18,8 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// notAsked marks a probe that can stop ZooKeeper, or that it answers by a race.
+// notAsked marks a probe that can stop ZooKeeper, or whose outcome there
+// depends on timing.
 const notAsked = "not asked"
 
 // deliberate holds the differences of docs/compatibility.md that one session
@@ -73,6 +75,15 @@ var deliberate = []struct {
 		frame := contents(create("/truncated", wire.ModePersistent))
 		return p.callFrame(frame[:len(frame)-1]).Code
 	}},
+	{"truncated auth is answered", false, true, func(p probe) any {
+		p.must(p.SendFrame(contents(auth(znode.SchemeDigest, "ann:1"))[:headerBytes]))
+		reply, _ := p.Receive() // Hanging up leaves the code zero.
+		return reply.Code == wire.AuthFailed
+	}},
+	{"deleteContainer from a client", notAsked, wire.Unimplemented, func(p probe) any {
+		const deleteContainer wire.Opcode = 20
+		return p.call(request(deleteContainer, "")).Code
+	}},
 	{"createTTL with a plain mode and no time", notAsked, wire.BadArguments, func(p probe) any {
 		r := create("/untimed", wire.ModePersistent)
 		r.Opcode, r.TTLMillis = wire.OpCreateTTL, -1
@@ -87,6 +98,13 @@ var deliberate = []struct {
 		r := create("/ttl", wire.ModeTTL)
 		r.TTLMillis = znode.MaxTTLMillis
 		return p.call(r).Code
+	}},
+	{"TTL node goes well within a sweep", notAsked, true, func(p probe) any {
+		r, began := create("/brief", wire.ModeTTL), time.Now()
+		r.TTLMillis = 1
+		created := p.call(r).Code == wire.OK
+		ensemble.Eventually(p.t, "the node goes", func() bool { return p.call(request(wire.OpExists, r.Path)).Code == wire.NoNode })
+		return created && time.Since(began) < 20*time.Second
 	}},
 	{"ACL of 1025 entries", wire.OK, wire.InvalidACL, func(p probe) any {
 		var identities []znode.Identity
@@ -105,6 +123,7 @@ var deliberate = []struct {
 		return p.createFor(znode.Identity{Scheme: znode.SchemeIP, ID: "2001:db8::/32"})
 	}},
 	{"echo of invalid UTF-8", "/\ufffd", "/\xff", func(p probe) any { return p.call(request(wire.OpSync, "/\xff")).Path }},
+	{"echo of an emoji", "/\xed\xa0\xbd\xed\xb8\x80", "/😀", func(p probe) any { return p.call(request(wire.OpSync, "/😀")).Path }},
 	{"identity of 16 KiB", wire.OK, wire.AuthFailed, func(p probe) any {
 		return p.call(auth(znode.SchemeDigest, strings.Repeat("u", 16<<10)+":1")).Code
 	}},
@@ -121,8 +140,14 @@ var deliberate = []struct {
 		}
 		return string(p.call(request(wire.OpGetData, stats)).Data)
 	}},
+	{"srvr has go-zookeeper's form of date", false, true, func(p probe) any {
+		reply, err := ensemble.FourLetterWord(p.addr, "srvr")
+		p.must(err)
+		return regexp.MustCompile(`built on \d\d/\d\d/\d{4} \d\d:\d\d \w+\n`).MatchString(reply)
+	}},
 	{"mntr is answered", true, false, func(p probe) any {
-		reply, _ := ensemble.FourLetterWord(p.addr, "mntr") // Hanging up counts as no answer.
+		reply, err := ensemble.FourLetterWord(p.addr, "mntr")
+		p.must(err)
 		return strings.HasPrefix(reply, "zk_version")
 	}},
 

@@ -137,6 +137,9 @@ func (g *generator) burst(n int) step {
 		}
 		aclPending = aclPending || r.Opcode == wire.OpSetACL
 		st.Requests = append(st.Requests, r)
+		if len(r.ACL) > 0 && r.ACL[0] != znode.OpenACL()[0] { // Chance alone seldom reads a strict list.
+			st.Requests = append(st.Requests, request(wire.OpGetACL, r.Path))
+		}
 	}
 	return st
 }

@@ -25,6 +25,11 @@ func TestScripts(t *testing.T) {
 		}
 		return seen
 	}
+	script := func(name string, run func(*testing.T)) {
+		if !t.Run(name, run) {
+			t.FailNow() // The sides are out of step, so the rest would fail too.
+		}
+	}
 	wantDeleted := func(t *testing.T, seen []observation, path string) {
 		t.Helper()
 		if !slices.ContainsFunc(seen, func(o observation) bool {
@@ -37,7 +42,7 @@ func TestScripts(t *testing.T) {
 	watchAll.WatchKind = wire.AddRecursive
 	play(t, step{Dial: &dial{TimeoutMillis: long}}, alone(watchAll), alone(watchRoot))
 
-	t.Run("session expiry", func(t *testing.T) {
+	script("session expiry", func(t *testing.T) {
 		wantDeleted(t, play(t, step{
 			Client: 1, Dial: &dial{Member: 1, TimeoutMillis: short},
 			Requests: []wire.Request{create("/ephemeral", wire.ModeEphemeral)},
@@ -49,7 +54,7 @@ func TestScripts(t *testing.T) {
 		}
 	})
 
-	t.Run("containers", func(t *testing.T) {
+	script("containers", func(t *testing.T) {
 		// The opcode, not the mode, makes a container outside a multi.
 		plain, unused, emptied := create("/plain", wire.ModeContainer), create("/unused", wire.ModeContainer), create("/emptied", wire.ModePersistent)
 		plain.Opcode, emptied.Opcode = wire.OpCreate2, wire.OpCreateContainer
@@ -60,7 +65,7 @@ func TestScripts(t *testing.T) {
 		play(t, alone(request(wire.OpGetChildren2, "/")))
 	})
 
-	t.Run("time to live", func(t *testing.T) {
+	script("time to live", func(t *testing.T) {
 		parent, child := create("/ttl", wire.ModeTTL), create("/ttl/child", wire.ModeTTL)
 		parent.TTLMillis, child.TTLMillis = 1, 1000
 		both := request(wire.OpMulti, "")
@@ -69,17 +74,18 @@ func TestScripts(t *testing.T) {
 		play(t, alone(request(wire.OpGetChildren2, "/")))
 	})
 
-	t.Run("invalid UTF-8", func(t *testing.T) {
+	script("invalid UTF-8 and emoji", func(t *testing.T) {
 		seen := play(t, step{Requests: []wire.Request{
 			create("/\xff", wire.ModePersistent), create("/\xed\xa0\x80", wire.ModeSequential),
 			request(wire.OpSetData, "/\xc0\xaf"), request(wire.OpDelete, "/\xff"), request(wire.OpExists, "/\xff"),
+			create("/😀", wire.ModePersistent), request(wire.OpSetData, "/😀"), request(wire.OpExists, "/😀"),
 		}})
 		if reply := seen[0].Reply; reply == nil || reply.Code != wire.BadArguments {
 			t.Errorf("neither side refused the path: %s", describe(seen))
 		}
 	})
 
-	t.Run("longest request", func(t *testing.T) {
+	script("longest request", func(t *testing.T) {
 		const defaultMaxBuffer = 1<<20 - 1
 		largest := create("/large", wire.ModePersistent)
 		largest.Data = make([]byte, defaultMaxBuffer-len(contents(largest)))

@@ -242,9 +242,13 @@ func (s *side) receive(i int) (*wire.Reply, error) {
 // awaitGone polls off the record, except that events stay queued for settle.
 func (s *side) awaitGone(path string) error {
 	conn := s.clients[0].conn
+	// Its member may not have heard of the node yet.
+	if _, err := conn.Call(request(wire.OpSync, path)); err != nil {
+		return err
+	}
+	poll := request(wire.OpExists, path)
+	poll.Xid = 1 // Otherwise the number of polls would show in later xids.
 	for deadline := time.Now().Add(ensemble.Patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		poll := request(wire.OpExists, path)
-		poll.Xid = 1 // Otherwise the number of polls would show in later xids.
 		if reply, err := conn.Call(poll); err != nil || reply.Code == wire.NoNode {
 			return err
 		}

@@ -18,9 +18,10 @@ var (
 	oddNames = []string{
 		"", ".", "..", "...", ".a", "a.", " ", "a b", "a/", "/a", "./a", "../a", "zookeeper", "0000000001",
 		strings.Repeat("n", 300),
-		// Each side of every boundary of the characters allowed.
+		// Each side of every boundary of the characters allowed. Those above
+		// U+FFFF are left to TestScripts, since ZooKeeper garbles them in replies.
 		"\x00", "a\x00", "\x01", "\x1f", "~", "\x7f", "\u009f", "\u00a0", "é", "\ud7ff", "\ue000", "\uf8ff",
-		"\uf900", "\uffef", "\ufff0", "\uffff", "😀",
+		"\uf900", "\uffef", "\ufff0", "\uffff",
 	}
 	oddPaths = []string{
 		"/", "/", "/", "", " ", " / ", "a", "a/b", "//", "/zookeeper", "/zookeeper/", "/zookeeper/config", "/zookeeper/quota",
@@ -32,7 +33,7 @@ var (
 		znode.Anyone, znode.Anyone, znode.Anyone,
 		{Scheme: "auth"}, {Scheme: "auth"}, {Scheme: "auth", ID: "ignored"},
 		znode.Digest("ann:1"), znode.Digest("ann:1"), znode.Digest("bob:1"), znode.Digest("cat"), znode.Digest(":1"),
-		{Scheme: "digest", ID: "ann:x"}, {Scheme: "digest", ID: "ann:x::"},
+		{Scheme: "digest", ID: "ann:hash"}, {Scheme: "digest", ID: "ann:hash::"},
 		{Scheme: "ip", ID: "127.0.0.1"}, {Scheme: "ip", ID: "127.0.0.2"}, {Scheme: "ip", ID: "127.0.0.0/31"},
 		{Scheme: "ip", ID: "127.0.0.2/31"}, {Scheme: "ip", ID: "127.9.9.9/8"}, {Scheme: "ip", ID: "0.0.0.0/0"},
 		{Scheme: "ip", ID: "127.0.0.1/32"},
