@@ -125,6 +125,33 @@ func TestDamagedLogEntryIsNeverApplied(t *testing.T) {
 	wantRefusal(t, e.Restart(0), "checksum mismatch")
 }
 
+func TestDamageToTheLastWriteBeforeACleanStopIsNoticed(t *testing.T) {
+	e := start(t, 1)
+	e.open(0, long).do(create("/needle", wire.ModePersistent))
+	must(t, e.Stop(0))
+	flipByte(t, glob(t, e.DataDir(0), "log/*.wal")[0], func(contents []byte) int { return strings.Index(string(contents), "needle") })
+	wantRefusal(t, e.Restart(0), "when the member stopped")
+}
+
+func TestLoneServersDirectoryCannotPoseAsAMember(t *testing.T) {
+	e, lone := start(t, 3), start(t, 1)
+	must(t, lone.Stop(0))
+	e.wipe(1)
+	must(t, os.Rename(lone.DataDir(0), e.DataDir(1)))
+	wantRefusal(t, e.Restart(1), "belongs to a lone server")
+}
+
+func TestLogIsRefusedToAnotherMember(t *testing.T) {
+	first, second := start(t, 1), start(t, 1)
+	must(t, first.Stop(0))
+	crossed := server.Config{Address: "127.0.0.1:0", DataDir: first.DataDir(0), LogDir: second.DataDir(0)}
+	_, err := server.Start(crossed)
+	wantRefusal(t, err, "in use by another coordd")
+	must(t, second.Stop(0))
+	_, err = server.Start(crossed)
+	wantRefusal(t, err, "is not this member's")
+}
+
 func TestDirectoryIsRefusedToAnotherMember(t *testing.T) {
 	e := start(t, 3)
 	_, err := server.Start(server.Config{Address: "127.0.0.1:0", DataDir: e.DataDir(0)})

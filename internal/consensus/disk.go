@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/hashicorp/raft-wal/metadb"
@@ -21,10 +20,12 @@ const (
 
 // disk is everything that a member stores.
 type disk struct {
-	identityFile identityFile
-	votes        *voteStore
-	log          *logStore
-	snapshots    *snapshotStore
+	// logOwner is a second identityFile, which ties the log to this member even
+	// when it has a directory of its own.
+	identityFile, logOwner identityFile
+	votes                  *voteStore
+	log                    *logStore
+	snapshots              *snapshotStore
 
 	closers []io.Closer
 }
@@ -61,9 +62,8 @@ func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error)
 	if self.ID == "" || self.Cluster == "" && numberOf(self.ID) != cfg.Number {
 		self = identity{Format: dataFormat, ID: newRaftID(cfg.Number)}
 	}
-	// The clock keeps it rising even if the directory is put back from a copy.
-	self.Incarnation = max(self.Incarnation+1, uint64(time.Now().UnixMilli()))
-	return d, self, errors.Join(d.identityFile.save(self), syncDir(cfg.DataDir))
+	self.Incarnation, self.StoppedAt = self.Incarnation+1, 0
+	return d, self, errors.Join(d.identityFile.save(self), syncPath(cfg.DataDir))
 }
 
 // checkOwner refuses a directory that belongs to another member.
@@ -71,7 +71,10 @@ func checkOwner(cfg *Config, self identity) error {
 	switch number := numberOf(self.ID); {
 	case self.Cluster == "":
 		return nil
-	case len(cfg.Members) == 0 && len(self.Founders.Servers) > 1:
+	case len(cfg.Members) > 1 && len(self.Founders.Servers) == 1:
+		// It would elect itself, and serve its own tree beside the ensemble's.
+		return errors.New("it belongs to a lone server, but an ensemble is configured; a member must start with an empty directory")
+	case len(cfg.Members) <= 1 && len(self.Founders.Servers) > 1:
 		return fmt.Errorf("it belongs to member %d of an ensemble; start it with that ensemble's members configured", number)
 	case len(cfg.Members) > 0 && number != cfg.Number:
 		return fmt.Errorf("it belongs to member %d, but this is member %d; correct the id or the directory", number, cfg.Number)
@@ -89,6 +92,13 @@ func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err err
 	if err := errors.Join(makeDir(logDir), makeDir(snapshotDir)); err != nil {
 		return err
 	}
+	if d.logOwner, err = openIdentityFile(filepath.Join(logDir, "owner.db")); err != nil {
+		return fmt.Errorf("open the log in %s: %w", logDir, err)
+	}
+	d.closers = append(d.closers, d.logOwner.db)
+	if owner, err := d.logOwner.load(); err != nil || self.Cluster != "" && owner.ID != self.ID {
+		return errors.Join(fmt.Errorf("the log in %s is not this member's; correct the log directory", logDir), err)
+	}
 	if d.votes, err = openVoteStore(filepath.Join(cfg.DataDir, "votes.db"), fail); err != nil {
 		return fmt.Errorf("open votes.db: %w", err)
 	}
@@ -101,8 +111,11 @@ func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err err
 	if d.log, err = newLogStore(opened, fail); err != nil {
 		return err
 	}
-	d.snapshots, err = openSnapshotStore(snapshotDir, cfg.Logger)
-	return err
+	if d.snapshots, err = openSnapshotStore(snapshotDir, cfg.Logger); err != nil {
+		return err
+	}
+	// What a killed process wrote last may be only in memory, and is about to be relied on.
+	return errors.Join(syncPath(snapshotDir), syncPath(logDir))
 }
 
 // checkWhole makes sure that the newest good snapshot and the log after it
@@ -122,6 +135,8 @@ func (d *disk) checkWhole(self identity) error {
 		return fmt.Errorf("the log starts at entry %d, and no intact snapshot holds all before it", first)
 	case d.snapshots.damagedUpTo > max(covered, last):
 		return errors.New("the newest snapshot is damaged, and the log cannot make up for it")
+	case self.StoppedAt > max(covered, last):
+		return fmt.Errorf("the log ends at entry %d, but ended at %d when the member stopped", last, self.StoppedAt)
 	case last == 0 && covered == 0 && founder:
 		return errors.New("the log is empty, and there is no snapshot")
 	}
@@ -144,14 +159,15 @@ func howToRecover(self identity) string {
 	if len(self.Founders.Servers) == 1 {
 		return "restore the data and log directories from a copy"
 	}
-	return "restore the data and log directories or, if the rest of the ensemble is healthy, " +
-		"empty both (keeping myid) and this member will rejoin by itself"
+	// An older copy would come back under its old id, having forgotten what it had promised since.
+	return "if the rest of the ensemble is healthy, empty the data and log directories (keeping myid) " +
+		"and this member will rejoin by itself; never put back an older copy of one member"
 }
 
 // found makes an empty member part of an ensemble. Only the last step counts:
 // without it, the next start is an empty member's again.
 func (d *disk) found(self identity) error {
-	if err := d.votes.saveTerm(1); err != nil {
+	if err := errors.Join(d.logOwner.save(identity{Format: dataFormat, ID: self.ID}), d.votes.saveTerm(1)); err != nil {
 		return err
 	}
 	if _, founder := seatsOf(self.Founders).find(self.ID); founder {
@@ -160,6 +176,13 @@ func (d *disk) found(self identity) error {
 			return err
 		}
 	}
+	return d.identityFile.save(self)
+}
+
+// noteStop records where the log ends. Damage to its last write could otherwise
+// pass for a write that a crash cut short.
+func (d *disk) noteStop(self identity) error {
+	_, self.StoppedAt = d.log.bounds()
 	return d.identityFile.save(self)
 }
 
@@ -182,11 +205,11 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return syncPath(parent)
 }
 
-func syncDir(dir string) error {
-	file, err := os.Open(dir)
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -70,6 +70,50 @@ func TestLogThatStoppedBetweenTwoSegmentsGoesOn(t *testing.T) {
 	}
 }
 
+func TestDamageInsideTheLogIsToldFromATornWrite(t *testing.T) {
+	dir := t.TempDir()
+	opened, err := openWAL(dir, hclog.NewNullLogger())
+	must(t, err)
+	// Three appends of two entries each.
+	for index := uint64(1); index <= 5; index += 2 {
+		must(t, opened.StoreLogs([]*raft.Log{{Index: index, Data: []byte("odd")}, {Index: index + 1, Data: []byte("even")}}))
+	}
+	must(t, opened.Close())
+	segments, err := filepath.Glob(filepath.Join(dir, "*.wal"))
+	must(t, err)
+	file, err := os.OpenFile(segments[0], os.O_RDWR, 0)
+	must(t, err)
+	defer file.Close()
+	intact := make([]byte, 512)
+	_, err = file.ReadAt(intact, 0)
+	must(t, err)
+
+	const entryBytes, appendBytes = frameHeaderBytes + 24, 2*(frameHeaderBytes+24) + frameHeaderBytes
+	for entry, torn := range []bool{false, false, false, false, true, true} {
+		start := segmentHeaderBytes + entry/2*appendBytes + entry%2*entryBytes
+		for name, damage := range map[string]func([]byte){
+			"type":   func(frame []byte) { frame[0] ^= 0x10 },
+			"length": func(frame []byte) { frame[5] ^= 0x10 },
+			"zeroed": func(frame []byte) { clear(frame[:entryBytes]) },
+		} {
+			damaged := bytes.Clone(intact)
+			damage(damaged[start:])
+			_, err = file.WriteAt(damaged, 0)
+			must(t, err)
+			opened, err := openWAL(dir, hclog.NewNullLogger())
+			if (err == nil) != torn {
+				t.Errorf("entry %d, %s: got error %v", entry+1, name, err)
+			}
+			if err == nil {
+				if last, _ := opened.LastIndex(); last != 4 {
+					t.Errorf("entry %d, %s: the log ends at %d", entry+1, name, last)
+				}
+				must(t, opened.Close())
+			}
+		}
+	}
+}
+
 func TestNewerDataFormatIsRefusedByName(t *testing.T) {
 	cfg := baseConfig(t, 1)
 	d, self, err := openDisk(&cfg, nil)

@@ -115,15 +115,3 @@ func (n *Node) forward(ctx context.Context, leader raft.ServerID) error {
 		}
 	}
 }
-
-// submit gives an entry to Raft, on the leader. Its future is not awaited: it
-// can hang, and can report as failed what then commits. The entry's origin
-// learns the truth from its own state machine.
-func (n *Node) submit(entry []byte) error {
-	r := n.raft.Load()
-	if r.State() != raft.Leader {
-		return raft.ErrNotLeader
-	}
-	r.Apply(entry, callTimeout)
-	return nil
-}

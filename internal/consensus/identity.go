@@ -20,6 +20,8 @@ type identity struct {
 	ID     raft.ServerID `json:"id"`
 	// Incarnation rises at every start.
 	Incarnation uint64 `json:"incarnation"`
+	// StoppedAt is the last index in the log, from a clean stop until the next start.
+	StoppedAt uint64 `json:"stoppedAt,omitempty"`
 	// Bootstrap lets this member found an ensemble with a bare majority.
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Cluster is empty until the member belongs to an ensemble. Raft does not

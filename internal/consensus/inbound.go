@@ -168,10 +168,6 @@ func (in *inbound) serveProposal(c *jute.Codec) error {
 	if codeCopy(c, &entry); c.Err() != nil {
 		return c.Err()
 	}
-	// An entry that this member cannot apply would stop it, now and at every restart.
-	if _, _, err := splitEntry(entry, in.node.cfg.Behaviour); err != nil {
-		return err
-	}
 	return in.node.submit(entry)
 }
 
@@ -180,11 +176,25 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 	if b.code(c); c.Err() != nil {
 		return c.Err()
 	}
+	// Raft refuses a candidate that is not a voter in the membership here, but
+	// that may be stale, and the candidate the only one able to win. Safety does
+	// not rest on the check, and the vote is recorded against Addr, not ID.
+	header, r := in.header, in.node.raft.Load()
+	if voters := in.node.seats().voters(); len(voters) > 0 {
+		header.ID = []byte(voters[0].id)
+	}
+	// After campaignNow, Raft can hear from a leader and yet stay a candidate.
+	// It would then hold that leader against all others, long after its death.
+	if leader, _ := r.LeaderWithID(); leader != "" && r.State() == raft.Candidate {
+		if b.transfer = true; kind == kindPreVote {
+			header.Addr = []byte(leader)
+		}
+	}
 	var result answer
 	switch kind {
 	case kindVote:
 		response, err := callRaft[raft.RequestVoteResponse](in.node, &raft.RequestVoteRequest{
-			RPCHeader: in.header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm, LeadershipTransfer: b.transfer,
+			RPCHeader: header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm, LeadershipTransfer: b.transfer,
 		}, nil)
 		if err != nil {
 			return err
@@ -192,7 +202,7 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 		result = answer{response.Term, response.Granted}
 	case kindPreVote:
 		response, err := callRaft[raft.RequestPreVoteResponse](in.node, &raft.RequestPreVoteRequest{
-			RPCHeader: in.header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm,
+			RPCHeader: header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm,
 		}, nil)
 		if err != nil {
 			return err

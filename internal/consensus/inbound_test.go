@@ -42,10 +42,15 @@ func newPuppet(t *testing.T) *puppet {
 	p.follower, p.tape, _ = open(t, configs[0])
 	p.self = &Node{cfg: configs[1], ctx: t.Context(), proposer: newProposer(entryHeader{})}
 	p.self.cfg.Dial = dialTCP
-	p.self.self.Store(&identity{ID: "1-puppet", Cluster: "cluster"})
-	p.link, err = p.self.dial(t.Context(), self.ID)
-	must(t, err)
+	p.speakAs("1-puppet")
 	return p
+}
+
+func (p *puppet) speakAs(id raft.ServerID) {
+	var err error
+	p.self.self.Store(&identity{ID: id, Cluster: "cluster"})
+	p.link, err = p.self.dial(p.t.Context(), p.founders[0].id)
+	must(p.t, err)
 }
 
 // entry returns the log entry at a position. Its text is the nth batch of the puppet.
@@ -158,6 +163,35 @@ func TestConflictJustAfterASnapshotIsResolved(t *testing.T) {
 	p.append(2, position{2, 3}, 0, entry(position{2, 4}, 3, "STALE"))
 	p.append(3, position{2, 2}, 4, entry(position{2, 3}, 2, "b"), entry(position{3, 4}, 3, "c"))
 	p.wantApplied("abc")
+}
+
+func (p *puppet) asks(kind messageKind, b ballot) bool {
+	var response answer
+	must(p.t, p.link.call(time.Minute, response.code, kind.with(b.code)))
+	return response.granted
+}
+
+func TestVoterUnknownToAStaleMemberGetsItsVote(t *testing.T) {
+	p := newPuppet(t)
+	p.speakAs("2-rejoined")
+	if b := (ballot{term: 5, lastIndex: 9, lastTerm: 4}); !p.asks(kindPreVote, b) || !p.asks(kindVote, b) {
+		t.Fatal("it was refused")
+	}
+	p.speakAs("1-puppet")
+	if p.asks(kindVote, ballot{term: 5, lastIndex: 9, lastTerm: 4}) {
+		t.Error("a second candidate got a vote in the same term")
+	}
+}
+
+func TestForcedCandidateDoesNotHoldADeadLeaderAgainstOthers(t *testing.T) {
+	p := newPuppet(t)
+	p.append(2, genesis, 0)
+	p.follower.campaignNow()
+	eventually(t, "the candidacy", func() bool { return p.follower.raft.Load().CurrentTerm() == 3 })
+	p.append(3, genesis, 0) // The puppet won that term, and now falls silent.
+	p.speakAs("2-absent")
+	b := ballot{term: 9, lastIndex: 9, lastTerm: 3}
+	eventually(t, "a vote", func() bool { return p.asks(kindPreVote, b) && p.asks(kindVote, b) })
 }
 
 func TestEntryDamagedInTransitIsRefused(t *testing.T) {

@@ -29,17 +29,23 @@ func (n *Node) listen() (net.Listener, error) {
 	return listener, nil
 }
 
-func (n *Node) acceptPeers(listener net.Listener) {
+// startAccepting reports false if the node stops before it can listen.
+func (n *Node) startAccepting(listener net.Listener) bool {
 	for listener == nil {
 		var err error
 		if !sleep(n.ctx, 250*time.Millisecond) {
-			return
+			return false
 		}
 		if listener, err = n.listen(); err != nil {
 			n.fail(err)
-			return
+			return false
 		}
 	}
+	n.tasks.Go(func() { n.accept(listener) })
+	return true
+}
+
+func (n *Node) accept(listener net.Listener) {
 	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
 	for {
 		conn, err := listener.Accept()

@@ -24,6 +24,8 @@ import (
 
 const (
 	maxAppendEntries = 32
+	// An append is split after this many bytes.
+	appendBytes = 4 << 20
 	// A log write that hangs this long stops the member.
 	fatalStall = time.Minute
 )
@@ -60,6 +62,7 @@ type Node struct {
 	snapshotting, logChange sync.Mutex
 	snapshotsInTransit      atomic.Int32
 
+	submissions     submissions
 	heardFromLeader moment
 	leaderLinkLost  signal
 	listenWarning   reminder
@@ -102,10 +105,12 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 		}
 	}
 	n.heardFromLeader.store(time.Now())
-	if hasPeers {
-		n.tasks.Go(func() { n.acceptPeers(listener) })
-	}
-	n.tasks.Go(n.start)
+	n.tasks.Go(func() {
+		// A member that nobody can reach must not lead, so it waits to listen first.
+		if !hasPeers || n.startAccepting(listener) {
+			n.run()
+		}
+	})
 	go n.finish()
 	return n, nil
 }
@@ -135,7 +140,7 @@ func (n *Node) load(machine StateMachine) error {
 	return nil
 }
 
-func (n *Node) start() {
+func (n *Node) run() {
 	if n.identity().Cluster == "" {
 		if err := n.joinEnsemble(); err != nil {
 			n.fail(err)
@@ -204,6 +209,9 @@ func (n *Node) finish() {
 		err = r.Shutdown().Error()
 	}
 	n.peerTasks.Wait()
+	if errors.Is(context.Cause(n.ctx), errClosed) {
+		err = errors.Join(err, n.disk.noteStop(n.identity()))
+	}
 	n.finished <- errors.Join(err, n.disk.close())
 }
 

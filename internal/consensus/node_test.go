@@ -268,6 +268,46 @@ func TestLeaderWithAHungDiskIsReplaced(t *testing.T) {
 	eventually(t, "the write", func() bool { return tapes[follower].String() == "despite" })
 }
 
+func TestLeaderLogsAResentBatchOnlyIfItWasSkipped(t *testing.T) {
+	node, machine, _ := open(t, baseConfig(t, 1))
+	<-node.CaughtUp()
+	_, before := node.disk.log.bounds()
+	for _, nth := range []uint64{2, 2, 1, 2, 1, 2, 4, 3, 4, 3, 5} {
+		must(t, node.submit(entry(position{}, nth, fmt.Sprint(nth)).Data))
+	}
+	eventually(t, "the batches", func() bool { return machine.String() == "12345" })
+	// 2 and 4 each came once too early.
+	if _, after := node.disk.log.bounds(); after-before != 7 {
+		t.Errorf("logged %d entries", after-before)
+	}
+}
+
+func TestBacklogLargerThanOneAppendArrivesWhole(t *testing.T) {
+	configs := trio(t)
+	var moved sync.Map
+	for i := range configs {
+		configs[i].Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			if to, ok := moved.Load(address); ok {
+				address = to.(string)
+			}
+			return dialTCP(ctx, address)
+		}
+	}
+	first, firstTape, _ := open(t, configs[0])
+	open(t, configs[1])
+	late, _, closeLate := open(t, configs[2])
+	<-late.CaughtUp()
+	must(t, closeLate())
+	for i := range 12 {
+		must(t, first.Propose(t.Context(), bytes.Repeat([]byte{byte(i)}, appendBytes/3)))
+	}
+	eventually(t, "the backlog", func() bool { return len(firstTape.String()) == 12*(appendBytes/3) })
+	configs[2].Listener = listen(t)
+	moved.Store(configs[2].Members[2].Address, configs[2].Listener.Addr().String())
+	_, lateTape, _ := open(t, configs[2])
+	eventually(t, "the copy", func() bool { return lateTape.String() == firstTape.String() })
+}
+
 func TestProposeWaitsForRoomAndCanBeAbandoned(t *testing.T) {
 	node, _, _ := open(t, trio(t)[0]) // Alone, it commits nothing.
 	must(t, node.Propose(t.Context(), bytes.Repeat([]byte{1}, queueBytes)))

@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -61,6 +62,9 @@ func newProposer(header entryHeader) *proposer {
 // through any number of elections. Propose waits only for room in the queue,
 // first come first served; if ctx ends first, nothing was proposed.
 func (n *Node) Propose(ctx context.Context, data []byte) error {
+	if len(data) > MaxProposalBytes {
+		return fmt.Errorf("a proposal of %d bytes is over the limit of %d", len(data), MaxProposalBytes)
+	}
 	room := int64(min(len(data), queueBytes))
 	if err := n.proposer.room.Acquire(ctx, room); err != nil {
 		return err
@@ -69,7 +73,8 @@ func (n *Node) Propose(ctx context.Context, data []byte) error {
 	return nil
 }
 
-// ProposeNow is Propose without the wait. The caller must bound what it queues.
+// ProposeNow is Propose without the wait, for small proposals whose number the
+// caller bounds.
 func (n *Node) ProposeNow(data []byte) { n.proposer.add(data, 0) }
 
 func (p *proposer) add(data []byte, room int64) {

@@ -3,7 +3,7 @@ package consensus
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/hkdf"
+	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -21,7 +21,9 @@ var ErrSecretRequired = errors.New("members that are not all on loopback need a 
 // derives the same key from the secret, and accepts only a peer that proves,
 // in the TLS handshake, that it holds that key too.
 func secretTLS(secret string) (*tls.Config, error) {
-	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "coordd peer key", ed25519.SeedSize)
+	// Anyone who connects sees the public key, so guessing at it must be slow.
+	const rounds = 100_000
+	seed, err := pbkdf2.Key(sha256.New, secret, []byte("coordd peer key"), rounds, ed25519.SeedSize)
 	if err != nil {
 		return nil, err
 	}

@@ -207,7 +207,7 @@ func (s *snapshotSink) Close() error {
 	if err != nil {
 		return errors.Join(err, os.Remove(s.file.Name()))
 	}
-	if err := syncDir(s.store.dir); err != nil {
+	if err := syncPath(s.store.dir); err != nil {
 		return err
 	}
 	s.store.add(&s.meta)

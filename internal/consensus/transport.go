@@ -61,10 +61,27 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress,
 	if isHeartbeat(request) {
 		return t.peer(id).heartbeat(request, response)
 	}
-	return t.persist(id, request.Term, func() error {
-		p := t.peer(id)
-		return p.append(&p.bulk, transferTimeout, request, response)
-	})
+	// Raft limits an append by count alone, and a follower hears nothing else
+	// while it stores one.
+	for part, rest := *request, request.Entries; ; {
+		part.Entries = rest[:entriesThatFit(rest)]
+		err := t.persist(id, request.Term, func() error {
+			p := t.peer(id)
+			return p.append(&p.bulk, transferTimeout, &part, response)
+		})
+		if rest = rest[len(part.Entries):]; err != nil || !response.Success || len(rest) == 0 {
+			return err
+		}
+		last := part.Entries[len(part.Entries)-1]
+		part.PrevLogEntry, part.PrevLogTerm = last.Index, last.Term
+	}
+}
+
+func entriesThatFit(entries []*raft.Log) (count int) {
+	for size := 0; count < len(entries) && size < appendBytes; count++ {
+		size += len(entries[count].Data)
+	}
+	return count
 }
 
 // persist repeats an attempt for as long as this member leads the peer in the

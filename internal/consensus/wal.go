@@ -83,7 +83,8 @@ func checkTail(dir string, filer *segment.Filer) (err error) {
 		return err
 	}
 	sealed, _, err := tail.Sealed()
-	if err := errors.Join(err, tail.Close()); err != nil || !sealed {
+	next := max(tail.LastIndex()+1, info.BaseIndex)
+	if err := errors.Join(err, tail.Close(), checkEnd(filepath.Join(dir, name), info.BaseIndex, next)); err != nil || !sealed {
 		return err
 	}
 	if err := unsealTail(filer, &state); err != nil {

@@ -13,7 +13,9 @@ import (
 
 // Behaviour numbers the rules by which commands are applied. Members that
 // applied one entry by different rules would diverge, so any change to a
-// command's layout or result needs a new number.
+// command's layout or result needs a new number. A member stops at an entry
+// with a number above its own, so a build must go on proposing by the old rules
+// until the log says that every member has the new ones.
 const Behaviour = 1
 
 // A Kind says what a Command does.
