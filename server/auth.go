@@ -9,9 +9,12 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// maxIdentityBytes bounds a connection's identities, which go into the log
-// with its writes. It is room for several hundred.
-const maxIdentityBytes = 16 << 10
+// A connection's identities go into the log with each of its writes, and into
+// each ACL that names the scheme "auth", so they are bounded.
+const (
+	maxIdentities = 64
+	maxUserBytes  = 256
+)
 
 // An identity is who a connection is at one point in its requests. It never
 // changes: authenticating makes a new one.
@@ -19,7 +22,6 @@ type identity struct {
 	znode.Caller
 	// superuser is apart from Caller.Super, which SkipACL sets too.
 	superuser bool
-	bytes     int
 }
 
 // authenticate reports whether an auth request was accepted.
@@ -35,7 +37,7 @@ func (c *conn) authenticate(frame []byte) bool {
 	if slices.Contains(who.Identities, digest) {
 		return true
 	}
-	if who.bytes += len(digest.ID); who.bytes > maxIdentityBytes {
+	if len(who.Identities) == maxIdentities || strings.IndexByte(digest.ID, ':') > maxUserBytes {
 		return false
 	}
 	who.Identities = append(slices.Clip(who.Identities), digest)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,7 +109,7 @@ func TestRefusalsComeInTurnAndThenCloseTheConnection(t *testing.T) {
 		{op(-10, ""), wire.Unimplemented}, // ZooKeeper's internal createSession
 		{op(wire.OpCheck, "/"), wire.Unimplemented},
 		{unknownScheme, wire.AuthFailed},
-		{auth(string(make([]byte, 20_000)) + ":pass"), wire.AuthFailed},
+		{auth(strings.Repeat("u", 257) + ":pass"), wire.AuthFailed},
 	} {
 		c, before, after := e.open(0, long), fmt.Sprint("/before", i), fmt.Sprint("/after", i)
 		must(t, c.Send(create(before, wire.ModePersistent), refused.request, create(after, wire.ModePersistent)))
@@ -179,6 +180,23 @@ func TestClientThatStopsReadingDelaysNobodyAndLosesNothing(t *testing.T) {
 	for range len(reads) + 1 {
 		if reply := stalled.next(); reply.Code != wire.OK {
 			t.Fatalf("got %v", reply.Code)
+		}
+	}
+}
+
+func TestLargeListingsBehindAWriteAreAllAnswered(t *testing.T) {
+	c := start(t, 1).open(0, long)
+	multi := op(wire.OpMulti, "")
+	multi.Ops = slices.Repeat([]wire.Op{create("/"+strings.Repeat("n", 1000), wire.ModeSequential).Op}, 900)
+	c.do(multi)
+	c.do(multi)
+	// Together they are more than an outbox may hold.
+	listings := slices.Repeat([]wire.Request{op(wire.OpGetChildren, "/")}, 120)
+	must(t, c.Send(append([]wire.Request{ping}, listings...)...))
+	c.next()
+	for range listings {
+		if got := len(c.next().Names); got != 1801 {
+			t.Fatalf("listed %d children", got)
 		}
 	}
 }

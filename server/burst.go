@@ -1,6 +1,8 @@
 package server
 
 import (
+	"time"
+
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
@@ -8,8 +10,10 @@ import (
 )
 
 const (
-	// A burst ends after this many bytes of writes, or of replies to reads.
-	burstBytes = 128 << 10
+	// A burst ends after this many bytes of writes, or of replies to reads, or
+	// when costly reads have kept Apply waiting for this long.
+	burstBytes    = 128 << 10
+	burstDuration = time.Millisecond
 	// A connection with nothing else under way may propose this much without
 	// queueing, so that others' floods do not hold up its pings.
 	expressBytes = 1 << 10
@@ -19,55 +23,38 @@ const (
 // hold of the read lock, and one write to the socket.
 type burst struct {
 	*conn
-	// last is set by a request after which the connection closes.
-	last bool
+	arrived session.Instant
+	// enough is set by a request that ends the burst, and last by one after
+	// which the connection closes.
+	enough, last bool
 
-	// writer is who the client was when it sent writes.
-	writer           *identity
-	writes           []byte
-	writeCount       int
-	answered         int
-	reading, parking bool
-	proposal         []byte
+	writes     *[]byte
+	writeCount int
+	// writer is who the client was when it sent the writes.
+	writer *identity
+
+	// answered counts the reads answered so far, under the read lock.
+	answered int
 }
 
-func (b *burst) run() error {
-	frame, err := b.frames.Next()
-	if err != nil {
-		return err
-	}
-	arrived, received := now(), int64(1)
-	b.lastRequest.Store(int64(arrived))
-	for err = b.take(frame); err == nil && b.canGoOn(); received++ {
+// run handles the first frame and those that came with it.
+func (b *burst) run(frame []byte) (err error) {
+	received := int64(1)
+	for err = b.take(frame); err == nil && !b.enough && !b.last && b.frames.Ready(); received++ {
 		if frame, err = b.frames.Next(); err == nil {
 			err = b.take(frame)
 		}
 	}
-	if b.reading {
-		b.server.replica.mu.RUnlock()
-	}
 	b.server.stats.received.Add(received)
 	if b.answered > 0 {
-		b.server.stats.recordLatency(now()-arrived, b.answered)
+		b.server.replica.mu.RUnlock()
+		b.server.stats.recordLatency(now()-b.arrived, b.answered)
 		b.out.flush()
 	}
 	if b.writeCount > 0 && err == nil {
-		err = b.propose(arrived)
+		err = b.propose()
 	}
-	*b = burst{conn: b.conn, last: b.last, writes: reuse(b.writes), proposal: reuse(b.proposal)}
 	return err
-}
-
-func reuse(buf []byte) []byte {
-	if cap(buf) > burstBytes {
-		return nil
-	}
-	return buf[:0]
-}
-
-func (b *burst) canGoOn() bool {
-	return b.frames.Ready() && !b.last && len(b.writes) < burstBytes && b.out.size() < burstBytes &&
-		(b.writer == nil || b.writer == b.identity.Load()) && (!b.parking || !b.pipeline.full())
 }
 
 func (b *burst) take(frame []byte) error {
@@ -76,34 +63,50 @@ func (b *burst) take(frame []byte) error {
 		return err
 	}
 	if state.Logged(header.Opcode) {
-		b.writer = b.identity.Load()
-		writes := jute.Encoder(b.writes)
-		jute.Bytes(&writes, &frame)
-		b.writes, b.writeCount, b.last = writes.Buffer(), b.writeCount+1, header.Opcode == wire.OpCloseSession
-		return nil
+		b.takeWrite(frame)
+		b.last = header.Opcode == wire.OpCloseSession
+	} else {
+		b.takeLocal(header.Opcode, frame)
 	}
-
-	request := localRequest{frame: frame, refusal: b.screen(header.Opcode, frame), identity: b.identity.Load()}
-	b.last = request.refusal != wire.OK
-	// Once the pipeline is empty it stays so until this goroutine adds to it.
-	if !b.reading || b.writeCount > 0 {
-		if b.parking = b.pipeline.park(request, b.writeCount); b.parking {
-			return nil
-		}
-		b.server.replica.mu.RLock()
-		b.reading = true
-	}
-	b.answerLocally(request)
-	b.answered++
 	return nil
 }
 
-func (b *burst) propose(arrived session.Instant) error {
-	b.proposal = b.appendRequests(b.proposal, b.writer, b.writes)
-	b.lastRenewal.Store(int64(arrived))
-	if wasIdle := b.pipeline.submit(b.writeCount, len(b.proposal), arrived); wasIdle && len(b.proposal) <= expressBytes {
-		b.server.node.ProposeNow(b.proposal)
+func (b *burst) takeWrite(frame []byte) {
+	if b.writeCount++; b.writeCount == 1 {
+		b.writes, b.writer = borrowBuffer(), b.identity.Load()
+	}
+	writes := jute.Encoder(*b.writes)
+	jute.Bytes(&writes, &frame)
+	*b.writes = writes.Buffer()
+	b.enough = len(*b.writes) >= burstBytes
+}
+
+func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
+	request := b.admit(opcode, frame)
+	b.last = request.refusal != wire.OK
+	// Once the pipeline is empty it stays so until this goroutine adds to it.
+	if b.answered == 0 || b.writeCount > 0 {
+		if parked, full := b.pipeline.park(request, b.writeCount); parked {
+			// The writes of one proposal have one sender.
+			b.enough = full || opcode == wire.OpAuth
+			return
+		}
+		b.server.replica.mu.RLock()
+	}
+	b.answerLocally(request)
+	b.answered++
+	b.enough = b.out.size() >= burstBytes || request.weight > 1 && now() > b.arrived.Add(burstDuration)
+}
+
+func (b *burst) propose() error {
+	proposal := borrowBuffer()
+	defer returnBuffer(proposal)
+	*proposal = b.appendRequests(*proposal, b.writer, *b.writes)
+	returnBuffer(b.writes)
+	b.lastRenewal.Store(int64(b.arrived))
+	if wasIdle := b.pipeline.submit(b.writeCount, len(*proposal), b.arrived); wasIdle && len(*proposal) <= expressBytes {
+		b.server.node.ProposeNow(*proposal)
 		return nil
 	}
-	return b.server.node.Propose(b.ctx, b.proposal)
+	return b.server.node.Propose(b.ctx, *proposal)
 }

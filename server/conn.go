@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -37,9 +38,11 @@ type conn struct {
 	// verdict has room for the answer to the one handshake under way.
 	verdict chan state.Verdict
 
-	// lastRequest is when a request last arrived, and lastRenewal when a
-	// renewal was last proposed.
-	lastRequest, lastRenewal atomic.Int64
+	// lastActive is when the client last showed that it is alive, and
+	// lastRenewal when a renewal was last proposed.
+	lastActive, lastRenewal atomic.Int64
+	// heldBack is set while the connection is not being read, pings included.
+	heldBack atomic.Bool
 
 	touched bool // belongs to Apply
 }
@@ -52,7 +55,10 @@ func newConn(s *Server, socket net.Conn, ip netip.Addr) *conn {
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
 	c.identity.Store(&identity{Caller: znode.Caller{Addr: ip, Super: s.cfg.SkipACL}})
 	progress := make(chan struct{}, 1)
-	c.out = outbox{socket: socket, stats: &s.stats, fail: c.cancel, filled: make(chan struct{}, 1), progress: progress}
+	c.out = outbox{
+		socket: socket, stats: &s.stats, fail: c.cancel, drained: c.noteActivity,
+		filled: make(chan struct{}, 1), progress: progress,
+	}
 	c.pipeline = pipeline{stats: &s.stats, progress: progress}
 	return c
 }
@@ -75,8 +81,7 @@ func (c *conn) serve() {
 	c.server.replica.remove(c)
 	if _, tooLarge := errors.AsType[*jute.FrameSizeError](err); tooLarge && c.established.Load() {
 		// The client is told nothing, so this is the only place to find out.
-		c.server.log.Warn("closed a connection that sent a request over jute.maxbuffer",
-			"client", c.socket.RemoteAddr().String(), "error", err)
+		c.server.warnOfClient(c.socket, "closed a connection that sent a request over jute.maxbuffer", slog.Any("error", err))
 	} else {
 		c.server.log.Debug("connection closed", "client", c.socket.RemoteAddr().String(), "reason", context.Cause(c.ctx))
 	}
@@ -84,9 +89,14 @@ func (c *conn) serve() {
 
 func (c *conn) serveRequests() error {
 	c.frames.SetLimit(c.server.cfg.MaxRequestBytes)
-	b := burst{conn: c}
-	for {
-		if err := b.run(); err != nil {
+	for !c.out.sealed.Load() {
+		frame, err := c.frames.Next()
+		if err != nil {
+			return err
+		}
+		b := burst{conn: c, arrived: c.noteActivity()}
+		c.heldBack.Store(true)
+		if err := b.run(frame); err != nil {
 			return err
 		}
 		// Not reading is all the back-pressure that a client needs.
@@ -97,7 +107,15 @@ func (c *conn) serveRequests() error {
 			case <-c.pipeline.progress:
 			}
 		}
+		c.heldBack.Store(false)
 	}
+	return context.Cause(c.ctx)
+}
+
+func (c *conn) noteActivity() session.Instant {
+	at := now()
+	c.lastActive.Store(int64(at))
+	return at
 }
 
 // appendRequests appends the command that renews the session and carries out frames.
@@ -111,7 +129,7 @@ func (c *conn) appendRequests(buf []byte, sender *identity, frames []byte) []byt
 
 // renew proposes a renewal if only reads have arrived since the last.
 func (c *conn) renew() {
-	if c.lastRequest.Load() > c.lastRenewal.Load() {
+	if c.lastActive.Load() > c.lastRenewal.Load() {
 		c.lastRenewal.Store(int64(now()))
 		c.server.node.ProposeNow(c.appendRequests(nil, &identity{}, nil))
 	}

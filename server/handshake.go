@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/coordd/coordd/internal/state"
@@ -20,12 +21,17 @@ const (
 	// still keep a new client waiting. It covers an election; after that the
 	// client does better to try another member.
 	handshakePatience = 2 * time.Second
+	// A handshake that another has overtaken is tried again only while this
+	// young. Then the member was merely behind. Later, the other is more likely
+	// the same client's next attempt, which must not lose the session to this.
+	handshakeRetries = 500 * time.Millisecond
 )
 
 var (
-	errNoLeader = errors.New("the member cannot confirm a leader")
-	errExpired  = errors.New("the session has expired, or the password is wrong")
-	errAnswered = errors.New("a four-letter word was answered")
+	errNoLeader  = errors.New("the member cannot confirm a leader")
+	errExpired   = errors.New("the session has expired, or the password is wrong")
+	errOvertaken = errors.New("another handshake for the session came first")
+	errAnswered  = errors.New("a four-letter word was answered")
 )
 
 // handshake reads the first frame and, unless it fails, establishes a session.
@@ -61,8 +67,8 @@ func (c *conn) handshake() error {
 	case err != nil:
 		return err
 	case verdict == state.FromTheFuture:
-		c.server.log.Warn("refused a client that has seen a later zxid than this ensemble has; it may belong to another",
-			"client", c.socket.RemoteAddr().String(), "zxid", request.LastZxidSeen.String())
+		c.server.warnOfClient(c.socket, "refused a client that has seen a later zxid than this ensemble has; it may belong to another",
+			slog.String("zxid", request.LastZxidSeen.String()))
 		return fmt.Errorf("the client has seen zxid %v", request.LastZxidSeen)
 	case verdict == state.Expired:
 		reply.Session, reply.Password = 0, make([]byte, wire.PasswordBytes)
@@ -81,7 +87,7 @@ func (c *conn) handshake() error {
 // verdict of Expired, which is final for the client, cannot come from lagging.
 func (c *conn) claimSession(request *wire.ConnectRequest, reply *wire.Handshake) (state.Verdict, error) {
 	c.server.replica.add(c)
-	for {
+	for began, again := now(), true; again; again = now() < began.Add(handshakeRetries) {
 		command := state.Command{Kind: state.Resume, Conn: c.id, Timeout: c.timeout, LastZxidSeen: request.LastZxidSeen}
 		if request.Session == 0 {
 			command.Kind, reply.Session, reply.Password = state.Open, session.ID(randomID()), randomBytes(wire.PasswordBytes)
@@ -99,6 +105,7 @@ func (c *conn) claimSession(request *wire.ConnectRequest, reply *wire.Handshake)
 			}
 		}
 	}
+	return state.NoVerdict, errOvertaken
 }
 
 // patience is how long the member may go unconfirmed before it closes c. A

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"errors"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/coordd/coordd/internal/state"
@@ -14,8 +16,9 @@ const (
 	// A read renews a session only at the next tick, so the leader waits this
 	// much longer than a session's timeout for a renewal that is on its way.
 	expiryGrace = 2 * tick
-	// A leader that has not run for this long cannot have heard from anyone.
-	pauseThreshold = time.Second
+	// Time beyond this between two ticks is time in which the leader was not
+	// running, and could not hear from anyone.
+	longestTick = 500 * time.Millisecond
 	// reapBytes bounds the commands of one tick; the rest wait for the next.
 	reapBytes = 512 << 10
 )
@@ -38,20 +41,25 @@ func (s *Server) ticks() iter.Seq[session.Instant] {
 	}
 }
 
-// tendConnections renews the sessions that only read, and closes connections
-// when the member is cut off, so that a lock's holder hears of it in time.
+var errHeldBack = errors.New("the connection could not be read for half its session's timeout")
+
+// tendConnections renews the sessions that only read, and closes a connection
+// whose session is in danger, so that a lock's holder hears of it in time. It
+// does without the replica's lock, in case that is what is holding things up.
 func (s *Server) tendConnections() {
 	for now := range s.ticks() {
 		unconfirmed := s.node.Unconfirmed()
-		s.replica.mu.RLock()
-		for _, c := range s.replica.conns {
-			if unconfirmed > c.patience() {
+		for c := range s.replica.allConns() {
+			switch {
+			case unconfirmed > c.patience():
 				c.close(errNoLeader)
-			} else if c.established.Load() && now > session.Instant(c.lastRenewal.Load()).Add(c.timeout/10) {
+			case !c.established.Load():
+			case c.heldBack.Load() && now > session.Instant(c.lastActive.Load()).Add(c.timeout/2):
+				c.close(errHeldBack)
+			case now > session.Instant(c.lastRenewal.Load()).Add(c.timeout/10):
 				c.renew()
 			}
 		}
-		s.replica.mu.RUnlock()
 	}
 }
 
@@ -59,13 +67,13 @@ func (s *Server) tendConnections() {
 // and emptied containers. The state machine checks each again.
 func (s *Server) reap() {
 	r := reaper{containerSweep: s.cfg.ContainerSweep}
-	for now := range s.ticks() {
+	for range s.ticks() {
 		term, leading := s.node.Leading()
 		if !leading {
 			continue
 		}
 		s.replica.mu.Lock()
-		commands := r.decide(s.replica.machine, term, now)
+		commands := r.decide(s.replica.machine, term, now())
 		s.replica.mu.Unlock()
 		if len(commands) > 0 && s.node.Propose(s.ctx, commands) != nil {
 			return
@@ -81,9 +89,11 @@ type reaper struct {
 }
 
 func (r *reaper) decide(machine *state.Machine, term uint64, now session.Instant) (commands []byte) {
-	if term != r.term || now > r.lastRun.Add(pauseThreshold) {
-		// Nobody is to blame for not renewing while there was no leader.
-		machine.Sessions.ExtendAll(now)
+	// Nobody is to blame for not renewing while there was no leader to renew with.
+	if term != r.term {
+		machine.Sessions.Postpone(math.MaxInt64, now)
+	} else if lost := time.Duration(now-r.lastRun) - longestTick; lost > 0 {
+		machine.Sessions.Postpone(lost, now)
 	}
 	if r.term == 0 {
 		r.nextContainers = now.Add(r.containerSweep)

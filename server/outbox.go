@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/session"
 )
 
 const (
@@ -17,20 +19,22 @@ const (
 	// Events, and answers to what was already read, still arrive then. Past
 	// this the connection is closed, since skipping one would hide it for good.
 	maxOutboxBytes = 160 << 20
+	// A long write is made in pieces, to see whether the client is taking it.
+	pieceBytes = 256 << 10
 	// lingerTimeout is how long a closing connection has to take its last bytes.
 	lingerTimeout = time.Second
 )
 
 var errSlowClient = errors.New("the client is not reading")
 
-// Buffers are pooled so that an idle connection holds none.
-var outboxBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // An outbox holds what a connection has yet to write. Adding to it never blocks.
 type outbox struct {
 	socket net.Conn
 	stats  *stats
 	fail   func(error)
+	// drained is called when the client has taken a piece while the outbox is
+	// full. Its pings go unread then, so that is its only sign of life.
+	drained func() session.Instant
 	// filled wakes the writer, and progress the connection's reader.
 	filled, progress chan struct{}
 
@@ -40,8 +44,9 @@ type outbox struct {
 	mu     sync.Mutex
 	buf    *[]byte
 	frames int64
-	sealed bool
-	bytes  atomic.Int64 // len(*buf), to be read without mu
+	// These two change under mu, and may be read without it.
+	sealed atomic.Bool
+	bytes  atomic.Int64 // len(*buf)
 }
 
 func (o *outbox) addReply(reply *wire.Reply) {
@@ -62,15 +67,15 @@ func (o *outbox) addFrame(frame []byte) {
 func (o *outbox) lock() *[]byte {
 	o.mu.Lock()
 	if o.size() > maxOutboxBytes {
-		o.sealed = true
+		o.sealed.Store(true)
 		o.fail(errSlowClient)
 	}
-	if o.sealed {
+	if o.sealed.Load() {
 		o.mu.Unlock()
 		return nil
 	}
 	if o.buf == nil {
-		o.buf = outboxBuffers.Get().(*[]byte)
+		o.buf = borrowBuffer()
 	}
 	return o.buf
 }
@@ -88,7 +93,7 @@ func (o *outbox) full() bool { return o.size() >= fullOutboxBytes }
 func (o *outbox) seal() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.sealed = true
+	o.sealed.Store(true)
 }
 
 // wake has the writer write what there is.
@@ -136,13 +141,24 @@ func (o *outbox) writeLocked() {
 		signal(o.progress)
 	}
 	o.stats.sent.Add(frames)
-	if _, err := o.socket.Write(*buf); err != nil {
-		// Part of a frame may have gone out, so nothing may follow it.
-		_ = o.socket.Close()
-		o.fail(err)
+	defer returnBuffer(buf)
+	for piece := range slices.Chunk(*buf, pieceBytes) {
+		if _, err := o.socket.Write(piece); err != nil {
+			o.abort(err)
+			return
+		}
+		if o.full() {
+			o.drained()
+		}
 	}
-	if cap(*buf) <= 4*fullOutboxBytes {
-		*buf = (*buf)[:0]
-		outboxBuffers.Put(buf)
+}
+
+// abort closes the socket at once, since nothing may follow part of a frame.
+func (o *outbox) abort(err error) {
+	if socket, ok := o.socket.(*net.TCPConn); ok {
+		// Otherwise a slow client hears of it only after all that the kernel holds.
+		_ = socket.SetLinger(0)
 	}
+	_ = o.socket.Close()
+	o.fail(err)
 }

@@ -11,9 +11,9 @@ import (
 const (
 	// A connection is not read while it has this much awaiting answers.
 	maxPipelineBytes = 1 << 20
-	// Parked reads are answered all at once, whatever the size of their
-	// replies, so their number is what bounds the outbox.
-	maxParked = 128
+	// Parked reads are answered all at once, inside Apply, so their weight is
+	// what bounds both the outbox and the wait of every other client.
+	maxParkedWeight = 128
 )
 
 // A pipeline keeps one connection's replies in order. Its writes come back from
@@ -30,7 +30,7 @@ type pipeline struct {
 	submitted, answered int
 	proposals           []proposal
 	parked              []parkedRequest
-	bytes               int
+	bytes, parkedWeight int
 }
 
 type proposal struct {
@@ -45,16 +45,17 @@ type parkedRequest struct {
 
 // park keeps a request if it must wait for writes: those already submitted, or
 // the given number that are about to be.
-func (p *pipeline) park(request localRequest, unsubmitted int) (parked bool) {
+func (p *pipeline) park(request localRequest, unsubmitted int) (parked, full bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.answered == p.submitted+unsubmitted {
-		return false
+		return false, false
 	}
 	request.frame = bytes.Clone(request.frame)
 	p.parked = append(p.parked, parkedRequest{request, p.submitted + unsubmitted})
 	p.bytes += len(request.frame)
-	return true
+	p.parkedWeight += request.weight
+	return true, p.fullLocked()
 }
 
 // submit notes writes that are about to be proposed.
@@ -78,6 +79,7 @@ func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
 	for ; ready < len(p.parked) && p.parked[ready].afterWrite == p.answered; ready++ {
 		respond(p.parked[ready].localRequest)
 		p.bytes -= len(p.parked[ready].frame)
+		p.parkedWeight -= p.parked[ready].weight
 	}
 	oldest := p.proposals[0]
 	if ready > 0 {
@@ -105,7 +107,7 @@ func (p *pipeline) full() bool {
 }
 
 func (p *pipeline) fullLocked() bool {
-	return p.bytes >= maxPipelineBytes || len(p.parked) >= maxParked
+	return p.bytes >= maxPipelineBytes || p.parkedWeight >= maxParkedWeight
 }
 
 func (p *pipeline) outstanding() int {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/watch"
 	"github.com/coordd/coordd/znode"
@@ -15,28 +16,39 @@ type localRequest struct {
 	identity *identity
 	// refusal, unless OK, is the whole answer, and closes the connection.
 	refusal wire.Code
+	// weight is about how many megabytes answering can take, at worst.
+	weight int
 }
 
-// screen does the part of a local request that later requests depend on, and
-// so cannot wait for its turn to be answered. It returns any refusal.
-func (c *conn) screen(opcode wire.Opcode, frame []byte) wire.Code {
+// admit sizes up a local request, and does the part of it that later requests
+// depend on, which cannot wait for its turn to be answered.
+func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
+	request := localRequest{frame: frame, weight: 1}
 	switch opcode {
 	case wire.OpAuth:
 		if !c.authenticate(frame) {
-			return wire.AuthFailed
+			request.refusal = wire.AuthFailed
 		}
-	case wire.OpExists, wire.OpGetData, wire.OpGetACL, wire.OpGetChildren, wire.OpGetChildren2,
-		wire.OpGetAllChildrenNumber, wire.OpGetEphemerals, wire.OpMultiRead, wire.OpWhoAmI,
-		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpSetWatches, wire.OpSetWatches2,
-		wire.OpSASL, wire.OpReconfig:
+	case wire.OpGetData, wire.OpGetACL:
+		request.weight += c.server.cfg.MaxRequestBytes >> 20
+	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpSetWatches, wire.OpSetWatches2:
+		request.weight = 16
+	case wire.OpMultiRead:
+		request.weight = state.MaxMultiReadBytes >> 20
+	case wire.OpExists, wire.OpGetAllChildrenNumber, wire.OpWhoAmI,
+		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpSASL, wire.OpReconfig:
 	default:
-		return wire.Unimplemented
+		request.refusal = wire.Unimplemented
 	}
-	return wire.OK
+	request.identity = c.identity.Load()
+	return request
 }
 
 // answerLocally adds the answer to the outbox. The replica's lock must be held.
 func (c *conn) answerLocally(local localRequest) {
+	if c.out.sealed.Load() {
+		return
+	}
 	var request wire.Request
 	err := request.Decode(local.frame)
 	reply := wire.Reply{Xid: request.Xid, Zxid: c.server.replica.machine.Zxid(), Result: wire.Result{Opcode: request.Opcode}}

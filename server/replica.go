@@ -3,7 +3,9 @@ package server
 import (
 	"errors"
 	"io"
+	"iter"
 	"log/slog"
+	"maps"
 	"sync"
 
 	"github.com/coordd/coordd/internal/consensus"
@@ -30,6 +32,9 @@ type replica struct {
 
 	mu      sync.RWMutex
 	machine *state.Machine
+
+	// Changing conns takes both mu and joining, so either is enough to read it.
+	joining sync.Mutex
 	conns   map[session.ConnID]*conn
 
 	// watching is needed as well as mu, unless mu is held for writing.
@@ -51,14 +56,27 @@ func newReplica(log *slog.Logger, stats *stats) *replica {
 func (r *replica) add(c *conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.joining.Lock()
+	defer r.joining.Unlock()
 	r.conns[c.id] = c
 }
 
 func (r *replica) remove(c *conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.conns, c.id)
 	r.watches.RemoveAll(c)
+	r.joining.Lock()
+	defer r.joining.Unlock()
+	delete(r.conns, c.id)
+}
+
+// allConns yields the connections. The loop's body must not take mu.
+func (r *replica) allConns() iter.Seq[*conn] {
+	return func(yield func(*conn) bool) {
+		r.joining.Lock()
+		defer r.joining.Unlock()
+		maps.Values(r.conns)(yield)
+	}
 }
 
 // Apply implements consensus.StateMachine. It never waits for a client.

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/session"
@@ -29,6 +31,8 @@ type Server struct {
 	replica  *replica
 	stats    stats
 
+	clientWarnings rate.Sometimes
+
 	// ctx ends when the server stops serving clients.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -45,6 +49,7 @@ type Server struct {
 func Start(cfg Config) (*Server, error) {
 	cfg = cfg.withDefaults()
 	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, connsByIP: map[netip.Addr]int{}}
+	s.clientWarnings.Interval = time.Second
 	if err := s.open(); err != nil {
 		for _, listener := range []net.Listener{s.listener, cfg.PeerListener} {
 			if listener != nil {
@@ -184,11 +189,16 @@ func (s *Server) serve(socket net.Conn) {
 	open := s.countConnection(ip, +1)
 	defer s.countConnection(ip, -1)
 	if limit := s.cfg.MaxConnectionsPerIP; limit > 0 && open > limit {
-		s.log.Warn("refused a connection: too many from one address", "client", ip.String(), "limit", limit)
+		s.warnOfClient(socket, "refused a connection: too many from one address", slog.Int("limit", limit))
 		_ = socket.Close()
 		return
 	}
 	newConn(s, socket, ip).serve()
+}
+
+// warnOfClient logs at most once a second, however fast clients try again.
+func (s *Server) warnOfClient(socket net.Conn, message string, detail slog.Attr) {
+	s.clientWarnings.Do(func() { s.log.Warn(message, "client", socket.RemoteAddr().String(), detail) })
 }
 
 func (s *Server) countConnection(ip netip.Addr, change int) int {

@@ -3,6 +3,8 @@ package server_test
 import (
 	"bytes"
 	"fmt"
+	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -103,6 +105,44 @@ func TestWrongPasswordNeitherResumesNorDisturbs(t *testing.T) {
 	}
 	intruder.wantClosed()
 	owner.do(ping)
+}
+
+func TestAbandonedHandshakeDoesNotTakeTheSessionBack(t *testing.T) {
+	t.Parallel()
+	e := start(t, 3)
+	leader, followers := e.roles()
+	c := e.open(leader, long)
+	e.Isolate(followers[0])
+	abandoned, err := net.Dial("tcp", e.Addr(followers[0]))
+	must(t, err)
+	_, err = abandoned.Write((&wire.ConnectRequest{Handshake: c.Handshake}).Append(nil))
+	must(t, err)
+	time.Sleep(time.Second) // A client's wait for an answer.
+	must(t, abandoned.Close())
+	c = e.resume(followers[1], c)
+
+	e.Heal()
+	e.open(followers[0], long).do(ping) // Follows the abandoned handshake through the log.
+	c.do(ping)
+}
+
+func TestClientBusyReadingKeepsItsSessionAndOneThatStopsIsCutOff(t *testing.T) {
+	t.Parallel()
+	const timeout = 3 * time.Second
+	e := start(t, 1)
+	c, rival := e.open(0, timeout), e.open(0, long)
+	c.do(create("/lock", wire.ModeEphemeral))
+	c.do(set("/lock", make([]byte, 1_000_000)))
+	reads := slices.Repeat([]wire.Request{op(wire.OpGetData, "/lock")}, 150)
+	must(t, c.Send(append([]wire.Request{ping}, reads...)...))
+	for range 100 {
+		c.next()
+		time.Sleep(timeout / 60)
+	}
+	if !rival.sees("/lock") {
+		t.Fatal("the session expired while its client was taking replies")
+	}
+	eventually(t, "the session to expire", func() bool { return !rival.sees("/lock") })
 }
 
 func TestClientFromTheFutureIsRefused(t *testing.T) {

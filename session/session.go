@@ -105,10 +105,10 @@ func (t *Table) Remove(l *Lease) {
 	heap.Remove(&t.queue, l.position)
 }
 
-// ExtendAll gives every session a full timeout from now.
-func (t *Table) ExtendAll(now Instant) {
+// Postpone gives every session more time, up to a full timeout from now.
+func (t *Table) Postpone(by time.Duration, now Instant) {
 	for _, l := range t.queue {
-		l.deadline = max(l.deadline, now.Add(l.LongestTimeout))
+		l.deadline = l.deadline.Add(max(0, min(by, time.Duration(now.Add(l.LongestTimeout)-l.deadline))))
 	}
 }
 

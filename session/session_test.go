@@ -54,10 +54,11 @@ func TestASessionLapsesExactlyWhenEveryLeaseGrantedHasRunOut(t *testing.T) {
 				table.Remove(lease)
 				delete(models, lease.ID)
 			},
-			"new leader": func(*rapid.T) {
-				table.ExtendAll(now)
+			"postpone": func(t *rapid.T) {
+				by := time.Duration(durations.Draw(t, "by"))
+				table.Postpone(by, now)
 				for _, m := range models {
-					m.deadline = now.Add(m.longest)
+					m.deadline = min(m.deadline.Add(by), now.Add(m.longest))
 				}
 			},
 			"wait": func(t *rapid.T) {

@@ -2,7 +2,6 @@ package znode
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 
@@ -89,9 +88,16 @@ func (t *Tree) Access(path string, caller *Caller, perms Perms) (*Node, error) {
 	}
 }
 
-// Ephemerals returns the paths of a session's nodes, sorted.
-func (t *Tree) Ephemerals(owner session.ID) []string {
-	return slices.Sorted(maps.Keys(t.ephemerals[owner]))
+// Ephemerals returns those paths of a session's nodes that start with prefix, sorted.
+func (t *Tree) Ephemerals(owner session.ID, prefix string) []string {
+	var paths []string
+	for path := range t.ephemerals[owner] {
+		if strings.HasPrefix(path, prefix) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // EmptiedContainers yields the containers whose last child has gone.

@@ -43,7 +43,7 @@ func describe(tree *znode.Tree) string {
 		}
 	}
 	visit("/")
-	fmt.Fprintln(&text, tree.Len(), tree.Ephemerals(1), tree.Ephemerals(2), slices.Collect(tree.EmptiedContainers()))
+	fmt.Fprintln(&text, tree.Len(), tree.Ephemerals(1, ""), tree.Ephemerals(2, ""), slices.Collect(tree.EmptiedContainers()))
 	for _, now := range []int64{5, 20, 50, math.MaxInt64} {
 		fmt.Fprintln(&text, slices.Collect(tree.ExpiredTTLs(now)))
 	}
@@ -269,6 +269,24 @@ func TestACLLengthIsLimitedAfterExpansion(t *testing.T) {
 		}
 		if _, _, err := znode.NewTree().Begin(1, 1, caller).Create(znode.Spec{Path: "/n", ACL: acl}); !errors.Is(err, want) {
 			t.Errorf("%d entries: got %v, want %v", entries, err, want)
+		}
+	}
+}
+
+func TestAuthEntriesCannotMultiplyATransactionWithoutBound(t *testing.T) {
+	caller := &znode.Caller{}
+	for i := range 64 {
+		caller.Identities = append(caller.Identities, znode.Digest(fmt.Sprint(i, ":password")))
+	}
+	// Nodes that share one ACL cost nothing more, however many they are.
+	for distinct, want := range map[int]error{1: nil, 5000: znode.ErrInvalidACL} {
+		tx, err := znode.NewTree().Begin(1, 1, caller), error(nil)
+		for i := 0; i < 5000 && err == nil; i++ {
+			acl := []znode.ACL{{Perms: znode.Perms(i % distinct), Identity: znode.Identity{Scheme: znode.SchemeAuth}}}
+			_, _, err = tx.Create(znode.Spec{Path: "/n", Sequential: true, ACL: acl})
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("%d distinct ACLs: got %v, want %v", distinct, err, want)
 		}
 	}
 }

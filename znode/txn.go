@@ -13,6 +13,11 @@ import (
 // would sort before its elders.
 const maxSequence = 9_999_999_999
 
+// maxExpansionBytes is about the most memory that one transaction's "auth" ACL
+// entries may come to. Each stands for all of the caller's identities, so a
+// small request could otherwise take gigabytes on every member.
+const maxExpansionBytes = 4 << 20
+
 // A Txn is a series of writes that share one zxid and one time, and stand or
 // fall together. Each write sees those before it. One that fails changes
 // nothing, and makes its checks in ZooKeeper's order.
@@ -22,8 +27,9 @@ type Txn struct {
 	time   int64
 	caller *Caller
 
-	changes []Change
-	undo    []undoStep
+	changes        []Change
+	undo           []undoStep
+	expansionBytes int
 
 	// Scratch space, kept from one transaction to the next.
 	acl []ACL
@@ -44,7 +50,7 @@ type undoStep struct {
 func (t *Tree) Begin(zxid Zxid, time int64, caller *Caller) *Txn {
 	tx := &t.txn
 	tx.tree, tx.zxid, tx.time, tx.caller = t, zxid, time, caller
-	tx.changes, tx.undo = recycle(tx.changes), recycle(tx.undo)
+	tx.changes, tx.undo, tx.expansionBytes = recycle(tx.changes), recycle(tx.undo), 0
 	return tx
 }
 
@@ -53,6 +59,7 @@ func recycle[T any](list []T) []T {
 	if cap(list) > 1024 {
 		return nil
 	}
+	clear(list)
 	return list[:0]
 }
 
@@ -165,7 +172,7 @@ func (tx *Txn) Delete(path string, version int32) error {
 
 // DeleteEphemerals removes all of a session's nodes, whatever their ACLs.
 func (tx *Txn) DeleteEphemerals(owner session.ID) {
-	for _, path := range tx.tree.Ephemerals(owner) {
+	for _, path := range tx.tree.Ephemerals(owner, "") {
 		tx.remove(path, tx.tree.Lookup(path))
 	}
 }
@@ -260,6 +267,12 @@ func (tx *Txn) policy(requested []ACL) (_ *Policy, err error) {
 	tx.key = appendPolicyKey(tx.key[:0], tx.acl)
 	if shared := tx.tree.policies[string(tx.key)]; shared != nil {
 		return shared.Policy, nil
+	}
+	if slices.ContainsFunc(requested, func(e ACL) bool { return e.Scheme == SchemeAuth }) {
+		const entryBytes = 128
+		if tx.expansionBytes += len(tx.key) + entryBytes*len(tx.acl); tx.expansionBytes > maxExpansionBytes {
+			return nil, ErrInvalidACL
+		}
 	}
 	return NewPolicy(tx.acl), nil
 }

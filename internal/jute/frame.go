@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 )
 
 // PrefixBytes is the size of the length that precedes each frame.
@@ -31,9 +30,10 @@ func (e *FrameSizeError) Error() string {
 
 const (
 	firstBufferBytes = 1 << 10
-	// A buffer larger than this is dropped once empty, so that one large frame
-	// does not cost memory for the life of a connection.
-	keptBufferBytes = 128 << 10
+	// A busy source is read in pieces of up to this size.
+	readAheadBytes = 128 << 10
+	// A buffer is given up after this many reads in a row that hardly used it.
+	idleReads = 8
 )
 
 // A FrameReader splits a stream into frames. Its buffer grows with the bytes
@@ -43,6 +43,7 @@ type FrameReader struct {
 	limit  int
 	buf    []byte
 	start  int // buf[start:] is unread
+	idle   int // counts towards idleReads
 }
 
 // NewFrameReader returns a reader of frames of at most limit bytes.
@@ -107,15 +108,20 @@ func (r *FrameReader) fill(n int) error {
 }
 
 // makeRoom moves the unread bytes to the front of a buffer that has space
-// behind them. A buffer that the last read filled is doubled, so that a busy
-// source is read in few calls.
+// behind them. A buffer that the last read filled is enlarged, so that a busy
+// source is read in few calls, and one that is no longer needed is dropped, so
+// that one large frame does not cost memory for the life of a connection.
 func (r *FrameReader) makeRoom() {
 	unread, size := r.buf[r.start:], cap(r.buf)
+	if r.idle++; len(r.buf) >= firstBufferBytes {
+		r.idle = 0
+	}
 	switch {
-	case len(unread) == 0 && size > keptBufferBytes:
-		r.buf = make([]byte, 0, keptBufferBytes)
-	case len(unread) == size || len(r.buf) == size && 2*size <= keptBufferBytes:
-		r.buf = append(slices.Grow([]byte(nil), max(2*size, firstBufferBytes)), unread...)
+	case len(unread) == 0 && (size > max(readAheadBytes, r.limit/16) || size > firstBufferBytes && r.idle >= idleReads):
+		r.buf = make([]byte, 0, firstBufferBytes)
+	case len(unread) == size || len(r.buf) == size && size < readAheadBytes:
+		grown := max(2*size, min(8*size, readAheadBytes), firstBufferBytes)
+		r.buf = append(make([]byte, 0, grown), unread...)
 	case r.start > 0:
 		r.buf = append(r.buf[:0], unread...)
 	}

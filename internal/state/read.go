@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/coordd/coordd/internal/wire"
@@ -9,9 +8,9 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// maxMultiReadBytes bounds the reply to a multiRead, which could otherwise ask
+// MaxMultiReadBytes bounds the reply to a multiRead, which could otherwise ask
 // for one large node tens of thousands of times.
-const maxMultiReadBytes = 64 << 20
+const MaxMultiReadBytes = 64 << 20
 
 // Read evaluates an operation that looks at one node, into result.
 func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) error {
@@ -53,7 +52,7 @@ func (m *Machine) ReadMulti(ops []wire.Op, caller *znode.Caller) ([]wire.Result,
 		for _, name := range result.Names {
 			size += len(name) + 4
 		}
-		if size > maxMultiReadBytes {
+		if size > MaxMultiReadBytes {
 			return nil, wire.ErrMarshalling
 		}
 	}
@@ -66,5 +65,5 @@ func (m *Machine) Ephemerals(owner session.ID, prefix string) []string {
 	if trimmed := strings.TrimFunc(prefix, func(r rune) bool { return r <= ' ' }); trimmed == "" || trimmed == "/" {
 		prefix = ""
 	}
-	return slices.DeleteFunc(m.Tree.Ephemerals(owner), func(path string) bool { return !strings.HasPrefix(path, prefix) })
+	return m.Tree.Ephemerals(owner, prefix)
 }

@@ -124,8 +124,8 @@ var deliberate = []struct {
 	}},
 	{"echo of invalid UTF-8", "/\ufffd", "/\xff", func(p probe) any { return p.call(request(wire.OpSync, "/\xff")).Path }},
 	{"echo of an emoji", "/\xed\xa0\xbd\xed\xb8\x80", "/😀", func(p probe) any { return p.call(request(wire.OpSync, "/😀")).Path }},
-	{"identity of 16 KiB", wire.OK, wire.AuthFailed, func(p probe) any {
-		return p.call(auth(znode.SchemeDigest, strings.Repeat("u", 16<<10)+":1")).Code
+	{"user name of 257 bytes", wire.OK, wire.AuthFailed, func(p probe) any {
+		return p.call(auth(znode.SchemeDigest, strings.Repeat("u", 257)+":1")).Code
 	}},
 	{"multiRead of 68 MB", wire.OK, wire.MarshallingError, func(p probe) any {
 		large, r := create("/large", wire.ModePersistent), request(wire.OpMultiRead, "")
