@@ -2,6 +2,7 @@ package znode
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -238,14 +239,15 @@ func (tx *Txn) SetACL(path string, acl []ACL, aversion int32) (Stat, error) {
 }
 
 func (tx *Txn) versioned(path string, perms Perms, version int32) (*Node, error) {
-	if !ValidPath(path) {
+	switch n, err := tx.tree.Access(path, tx.caller, perms); {
+	// A path that leads to a node is valid, except for the root's other name.
+	case path == "" || errors.Is(err, ErrNoNode) && !ValidPath(path):
 		return nil, ErrBadArguments
+	case err == nil && !matches(version, n.version):
+		return nil, ErrBadVersion
+	default:
+		return n, err
 	}
-	n, err := tx.tree.Access(path, tx.caller, perms)
-	if err == nil && !matches(version, n.version) {
-		err = ErrBadVersion
-	}
-	return n, err
 }
 
 func matches(wanted, actual int32) bool { return wanted == AnyVersion || wanted == actual }

@@ -183,9 +183,10 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 	if voters := in.node.seats().voters(); len(voters) > 0 {
 		header.ID = []byte(voters[0].id)
 	}
-	// After campaignNow, Raft can hear from a leader and yet stay a candidate.
-	// It would then hold that leader against all others, long after its death.
-	if leader, _ := r.LeaderWithID(); leader != "" && r.State() == raft.Candidate {
+	// Raft also refuses while it believes in a leader, which it goes on doing
+	// until its own turn to stand, and for ever if it heard from that leader as
+	// a candidate made by campaignNow. A leader this silent is no reason.
+	if leader, _ := r.LeaderWithID(); leader != "" && r.State() != raft.Leader && time.Since(r.LastContact()) > silenceTimeout*2/3 {
 		if b.transfer = true; kind == kindPreVote {
 			header.Addr = []byte(leader)
 		}
