@@ -112,10 +112,6 @@ func (l *link) call(timeout time.Duration, response message, request ...message)
 	return l.receive(timeout, response)
 }
 
-func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
-}
-
 // dial opens a link to a member of this ensemble.
 func (n *Node) dial(ctx context.Context, id raft.ServerID) (*link, error) {
 	l, err := n.greet(ctx, numberOf(id), id)

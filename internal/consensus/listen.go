@@ -18,7 +18,7 @@ func (n *Node) listen() (net.Listener, error) {
 	address := cmp.Or(n.cfg.ListenAddress, self.Address)
 	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", address)
 	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved || errors.Is(err, syscall.EADDRNOTAVAIL) {
-		if n.listenWarning.due(err.Error()) {
+		if n.listenWarning.due(address) {
 			n.log.Warn("waiting for this member's own address to resolve to this machine", "address", address, "error", err)
 		}
 		return nil, nil

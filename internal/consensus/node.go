@@ -71,14 +71,14 @@ type Node struct {
 // Open loads the member's state into machine and starts taking part in the
 // ensemble. It does not wait for the other members.
 func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
-	if cfg.Dial == nil {
-		cfg.Dial = dialTCP
-	}
 	n := &Node{
 		cfg: cfg, log: cfg.Logger, finished: make(chan error, 1), raftStarted: make(chan struct{}),
 		observations: make(chan raft.Observation, 1), leaderLinkLost: newSignal(),
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	if cfg.Dial == nil {
+		n.cfg.Dial = newDialer(n.ctx).dial
+	}
 	listener, hasPeers := cfg.Listener, len(cfg.Members) > 1
 	defer func() {
 		if err != nil {

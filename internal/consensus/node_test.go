@@ -71,6 +71,10 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
+func dialTCP(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
 func baseConfig(t *testing.T, number int64) Config {
 	dir := t.TempDir()
 	return Config{
