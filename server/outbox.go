@@ -19,8 +19,11 @@ const (
 	// Events, and answers to what was already read, still arrive then. Past
 	// this the connection is closed, since skipping one would hide it for good.
 	maxOutboxBytes = 160 << 20
-	// A long write is made in pieces, to see whether the client is taking it.
+	// Output is held and written in pieces of about this size, so that a backlog
+	// is never copied, and so as to see whether the client is taking it.
 	pieceBytes = 256 << 10
+	// A reply with this much in it is encoded only when its turn comes.
+	largeReplyBytes = 64 << 10
 	// lingerTimeout is how long a closing connection has to take its last bytes.
 	lingerTimeout = time.Second
 )
@@ -38,33 +41,49 @@ type outbox struct {
 	// filled wakes the writer, and progress the connection's reader.
 	filled, progress chan struct{}
 
-	// writing is held to take the buffer and write it.
+	// writing is held to take a piece and write it.
 	writing sync.Mutex
 
 	mu     sync.Mutex
-	buf    *[]byte
-	frames int64
+	pieces []piece
 	// These two change under mu, and may be read without it.
 	sealed atomic.Bool
-	bytes  atomic.Int64 // len(*buf)
+	bytes  atomic.Int64
+}
+
+// A piece is some encoded frames, or else one large reply. That only points at
+// data which never changes, so adding it costs little time under the replica's
+// lock, and little memory while it waits.
+type piece struct {
+	encoded       *[]byte
+	reply         *wire.Reply
+	frames, bytes int
 }
 
 func (o *outbox) addReply(reply *wire.Reply) {
-	if buf := o.lock(); buf != nil {
-		*buf = reply.Append(*buf)
-		o.unlock()
+	if !o.lock() {
+		return
 	}
+	defer o.mu.Unlock()
+	if size := reply.ReadBytes(); size >= largeReplyBytes {
+		o.pieces = append(o.pieces, piece{reply: new(*reply), frames: 1, bytes: size})
+		o.bytes.Add(int64(size))
+		return
+	}
+	last := o.openPiece()
+	o.extend(last, reply.Append(*last.encoded))
 }
 
 func (o *outbox) addFrame(frame []byte) {
-	if buf := o.lock(); buf != nil {
-		*buf = append(*buf, frame...)
-		o.unlock()
+	if o.lock() {
+		defer o.mu.Unlock()
+		last := o.openPiece()
+		o.extend(last, append(*last.encoded, frame...))
 	}
 }
 
-// lock returns the buffer to add one frame to, or nil, unlocked, if there is none.
-func (o *outbox) lock() *[]byte {
+// lock reports false, and leaves mu unlocked, if nothing may be added.
+func (o *outbox) lock() bool {
 	o.mu.Lock()
 	if o.size() > maxOutboxBytes {
 		o.sealed.Store(true)
@@ -72,18 +91,22 @@ func (o *outbox) lock() *[]byte {
 	}
 	if o.sealed.Load() {
 		o.mu.Unlock()
-		return nil
+		return false
 	}
-	if o.buf == nil {
-		o.buf = borrowBuffer()
-	}
-	return o.buf
+	return true
 }
 
-func (o *outbox) unlock() {
-	o.frames++
-	o.bytes.Store(int64(len(*o.buf)))
-	o.mu.Unlock()
+func (o *outbox) openPiece() *piece {
+	if last := len(o.pieces) - 1; last < 0 || o.pieces[last].reply != nil || o.pieces[last].bytes >= pieceBytes {
+		o.pieces = append(o.pieces, piece{encoded: borrowBuffer()})
+	}
+	return &o.pieces[len(o.pieces)-1]
+}
+
+// extend notes that a piece has grown by one frame.
+func (o *outbox) extend(p *piece, encoded []byte) {
+	o.bytes.Add(int64(len(encoded) - p.bytes))
+	*p.encoded, p.frames, p.bytes = encoded, p.frames+1, len(encoded)
 }
 
 func (o *outbox) size() int  { return int(o.bytes.Load()) }
@@ -103,11 +126,13 @@ func (o *outbox) wake() { signal(o.filled) }
 // a short write itself. A long one is left to the writer, in case the client
 // is itself busy writing.
 func (o *outbox) flush() {
-	if o.size() <= burstBytes/2 && o.writing.TryLock() {
-		o.writeLocked()
-	} else {
-		o.wake()
+	if o.size() < largeReplyBytes && o.writing.TryLock() {
+		more := o.writePiece()
+		if o.writing.Unlock(); !more {
+			return
+		}
 	}
+	o.wake()
 }
 
 // run is the writer. When ctx ends it writes what is left and closes the socket.
@@ -122,35 +147,45 @@ func (o *outbox) run(ctx context.Context) {
 			open = false
 		}
 		o.writing.Lock()
-		o.writeLocked()
+		for o.writePiece() {
+		}
+		o.writing.Unlock()
 	}
 	_ = o.socket.Close()
 }
 
-func (o *outbox) writeLocked() {
-	defer o.writing.Unlock()
+// writePiece writes the oldest piece, if any, and reports whether more were waiting.
+func (o *outbox) writePiece() (more bool) {
 	o.mu.Lock()
-	buf, frames, wasFull := o.buf, o.frames, o.full()
-	o.buf, o.frames = nil, 0
-	o.bytes.Store(0)
-	o.mu.Unlock()
-	if buf == nil {
-		return
+	if len(o.pieces) == 0 {
+		o.mu.Unlock()
+		return false
 	}
+	next, wasFull := o.pieces[0], o.full()
+	o.pieces = slices.Delete(o.pieces, 0, 1)
+	o.bytes.Add(-int64(next.bytes))
+	more = len(o.pieces) > 0
+	o.mu.Unlock()
 	if wasFull {
 		signal(o.progress)
 	}
-	o.stats.sent.Add(frames)
-	defer returnBuffer(buf)
-	for piece := range slices.Chunk(*buf, pieceBytes) {
-		if _, err := o.socket.Write(piece); err != nil {
+
+	if next.reply != nil {
+		next.encoded = borrowBuffer()
+		*next.encoded = next.reply.Append(*next.encoded)
+	}
+	defer returnBuffer(next.encoded)
+	o.stats.sent.Add(int64(next.frames))
+	for chunk := range slices.Chunk(*next.encoded, 2*pieceBytes) {
+		if _, err := o.socket.Write(chunk); err != nil {
 			o.abort(err)
-			return
+			return false
 		}
 		if o.full() {
 			o.drained()
 		}
 	}
+	return more
 }
 
 // abort closes the socket at once, since nothing may follow part of a frame.

@@ -48,11 +48,7 @@ func (m *Machine) ReadMulti(ops []wire.Op, caller *znode.Caller) ([]wire.Result,
 		if err := m.Read(&ops[i], caller, result); err != nil {
 			*result = wire.Result{Opcode: wire.OpError, Code: wire.CodeOf(err)}
 		}
-		size += len(result.Data)
-		for _, name := range result.Names {
-			size += len(name) + 4
-		}
-		if size > MaxMultiReadBytes {
+		if size += result.ReadBytes(); size > MaxMultiReadBytes {
 			return nil, wire.ErrMarshalling
 		}
 	}

@@ -28,6 +28,25 @@ type Reply struct {
 	Identities []znode.Identity // whoAmI
 }
 
+// ReadBytes returns the size of the data and names in the result, which are all
+// that can make the answer to a read large.
+func (r *Result) ReadBytes() int {
+	size := len(r.Data)
+	for _, name := range r.Names {
+		size += jute.PrefixBytes + len(name)
+	}
+	return size
+}
+
+// ReadBytes is that of the reply's own result and of all its parts.
+func (r *Reply) ReadBytes() int {
+	size := r.Result.ReadBytes()
+	for i := range r.Results {
+		size += r.Results[i].ReadBytes()
+	}
+	return size
+}
+
 // Append appends the reply to buf as a frame.
 func (r *Reply) Append(buf []byte) []byte {
 	c := jute.Encoder(buf)

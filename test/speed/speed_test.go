@@ -36,6 +36,8 @@ var loads = []load{
 	{"blocking-writes", 120, 1, 100, 1},
 	{"pipelined-reads", 30, 64, 100, 0},
 	{"blocking-reads", 120, 1, 100, 0},
+	{"512KiB-reads", 6, 4, 512 << 10, 0},
+	{"512KiB-writes", 6, 4, 512 << 10, 1},
 	{"pipelined-90%-reads", 30, 64, 100, 10},
 }
 
@@ -50,7 +52,7 @@ func measure(b *testing.B, e *ensemble.Ensemble) {
 	for _, l := range loads {
 		workers := l.connect(b, e.Addrs())
 		for end := time.Now().Add(*warmUp / time.Duration(len(loads))); time.Now().Before(end); {
-			l.run(b, workers, 10_000)
+			l.run(b, workers, 5*l.sessions*l.inFlight)
 		}
 		disconnect(b, workers)
 	}
