@@ -36,8 +36,9 @@ var loads = []load{
 	{"blocking-writes", 120, 1, 100, 1},
 	{"pipelined-reads", 30, 64, 100, 0},
 	{"blocking-reads", 120, 1, 100, 0},
-	{"512KiB-reads", 6, 4, 512 << 10, 0},
-	{"512KiB-writes", 6, 4, 512 << 10, 1},
+	// Sustained writes of 512 KiB exhaust ZooKeeper's default heap.
+	{"128KiB-reads", 6, 4, 128 << 10, 0},
+	{"128KiB-writes", 6, 4, 128 << 10, 1},
 	{"pipelined-90%-reads", 30, 64, 100, 10},
 }
 
