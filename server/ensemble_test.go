@@ -236,6 +236,19 @@ func TestEveryMemberCanBeWipedInTurn(t *testing.T) {
 	}
 }
 
+func TestMemberRolledBackToAnEarlierCopyServesAgain(t *testing.T) {
+	t.Parallel()
+	e, backup := start(t, 3), t.TempDir()
+	must(t, e.Stop(0))
+	must(t, os.CopyFS(backup, os.DirFS(e.DataDir(0))))
+	must(t, e.Restart(0))
+	fill(e.open(0, long), "/a")
+	e.wipe(0)
+	must(t, os.CopyFS(e.DataDir(0), os.DirFS(backup)))
+	must(t, e.Restart(0))
+	wantSameTree(t, e.open(0, long), e.open(1, long))
+}
+
 func TestWipedMajorityNeverServesAnEmptyTree(t *testing.T) {
 	t.Parallel()
 	e := start(t, 3)

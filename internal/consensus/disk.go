@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/hashicorp/raft-wal/metadb"
@@ -62,7 +63,9 @@ func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error)
 	if self.ID == "" || self.Cluster == "" && numberOf(self.ID) != cfg.Number {
 		self = identity{Format: dataFormat, ID: newRaftID(cfg.Number)}
 	}
-	self.Incarnation, self.StoppedAt = self.Incarnation+1, 0
+	// The clock is there for a machine rolled back to an earlier image. With a
+	// number used before, its batches would be taken for duplicates.
+	self.Incarnation, self.StoppedAt = max(self.Incarnation+1, uint64(time.Now().UnixMilli())), 0
 	return d, self, errors.Join(d.identityFile.save(self), syncPath(cfg.DataDir))
 }
 
