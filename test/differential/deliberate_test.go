@@ -89,6 +89,12 @@ var deliberate = []struct {
 		r.Opcode, r.TTLMillis = wire.OpCreateTTL, -1
 		return p.call(r).Code
 	}},
+	{"child of a container with an ephemeral mode, in one multi", wire.NoChildrenForEphemerals, wire.OK, func(p probe) any {
+		parent, r := create("/mixed", wire.ModeEphemeral), request(wire.OpMulti, "")
+		parent.Opcode = wire.OpCreateContainer
+		r.Ops = []wire.Op{parent.Op, create("/mixed/child", wire.ModePersistent).Op}
+		return p.call(r).Results[1].Code
+	}},
 	{"multi of reads", notAsked, wire.MarshallingError, func(p probe) any {
 		r := request(wire.OpMulti, "")
 		r.Ops = []wire.Op{{Opcode: wire.OpGetData, Path: "/"}}

@@ -129,13 +129,15 @@ func (g *generator) unlock() step {
 
 func (g *generator) burst(n int) step {
 	var st step
-	aclPending := false
+	// ZooKeeper may check a write behind setACL against the old list, and one
+	// behind an ephemeral container against the wrong kind of node.
+	onlyReads := false
 	for len(st.Requests) < n {
 		r := g.ordinary()
-		if aclPending { // ZooKeeper may check a write behind setACL against the old list.
+		if onlyReads {
 			r = g.read()
 		}
-		aclPending = aclPending || r.Opcode == wire.OpSetACL
+		onlyReads = onlyReads || r.Opcode == wire.OpSetACL || slices.ContainsFunc(r.Ops, isEphemeralContainer)
 		st.Requests = append(st.Requests, r)
 		if len(r.ACL) > 0 && r.ACL[0] != znode.OpenACL()[0] { // Chance alone seldom reads a strict list.
 			st.Requests = append(st.Requests, request(wire.OpGetACL, r.Path))

@@ -57,9 +57,17 @@ func (g *generator) multi() wire.Request {
 				op.Path = join(op.Path, pick(g, names...))
 			}
 		}
-		r.Ops = append(r.Ops, op)
+		if r.Ops = append(r.Ops, op); isEphemeralContainer(op) {
+			break
+		}
 	}
 	return r
+}
+
+// isEphemeralContainer reports whether ZooKeeper would store a container but,
+// until it has, refuse it children. See TestDeliberateDifferences.
+func isEphemeralContainer(op wire.Op) bool {
+	return op.Opcode == wire.OpCreateContainer && op.Mode.Ephemeral()
 }
 
 // read returns a request that has a body and does not change the tree.
