@@ -39,6 +39,9 @@ type Table[W comparable] struct {
 	// those who watch only one of its ancestors.
 	exact, recursive map[string]map[W]Mode
 	paths            map[W]map[string]struct{}
+	// lengths groups the paths in recursive by length. Looking up every
+	// ancestor of a deep path would hash it once for each of its names.
+	lengths map[int]map[string]struct{}
 }
 
 // Add sets watches. Setting one twice is the same as setting it once.
@@ -76,11 +79,8 @@ func (t *Table[W]) Fire(dst []W, event znode.EventType, path string) []W {
 	if fired&Recursive != 0 && len(t.recursive) > 0 {
 		told = map[W]bool{}
 		for at := path; ; at, _, _ = znode.Split(at) {
-			for watcher := range t.recursive[at] {
-				if !told[watcher] {
-					told[watcher] = true
-					dst = append(dst, watcher)
-				}
+			if t.lengths[len(at)] != nil {
+				dst = appendUntold(dst, t.recursive[at], told)
 			}
 			if len(at) <= len("/") {
 				break
@@ -98,9 +98,20 @@ func (t *Table[W]) Fire(dst []W, event znode.EventType, path string) []W {
 	return dst
 }
 
+func appendUntold[W comparable](dst []W, watchers map[W]Mode, told map[W]bool) []W {
+	for watcher := range watchers {
+		if !told[watcher] {
+			told[watcher] = true
+			dst = append(dst, watcher)
+		}
+	}
+	return dst
+}
+
 func (t *Table[W]) set(watcher W, path string, mode Mode) {
 	update(&t.exact, path, watcher, mode&^Recursive, mode&^Recursive != 0)
 	update(&t.recursive, path, watcher, Recursive, mode&Recursive != 0)
+	update(&t.lengths, len(path), path, struct{}{}, t.recursive[path] != nil)
 	update(&t.paths, watcher, path, struct{}{}, mode != 0)
 }
 

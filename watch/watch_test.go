@@ -1,6 +1,7 @@
 package watch_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func (e entry) firesOn(event znode.EventType, path string) bool {
 
 func TestTableAgreesWithAListOfWatches(t *testing.T) {
 	watchers := rapid.IntRange(0, 2)
-	paths := rapid.SampledFrom([]string{"/", "/a", "/ab", "/a/b", "/a/b/c"})
+	paths := rapid.SampledFrom([]string{"/", "/a", "/b", "/ab", "/a/b", "/a/b/c"})
 	modes := rapid.SampledFrom([]watch.Mode{watch.Data, watch.Children, watch.Persistent, watch.Recursive})
 	rapid.Check(t, func(t *rapid.T) {
 		var table watch.Table[int]
@@ -83,4 +84,19 @@ func TestTableAgreesWithAListOfWatches(t *testing.T) {
 			},
 		})
 	})
+}
+
+func BenchmarkFireOnADeepPath(b *testing.B) {
+	var table watch.Table[int]
+	for watcher := range 100 {
+		table.Add(watcher, fmt.Sprint("/elsewhere/", watcher), watch.Recursive)
+	}
+	for _, depth := range []int{10, 1000, 100_000} {
+		path := strings.Repeat("/node", depth)
+		b.Run(fmt.Sprint(depth), func(b *testing.B) {
+			for b.Loop() {
+				table.Fire(nil, znode.DataChanged, path)
+			}
+		})
+	}
 }
