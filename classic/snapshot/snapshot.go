@@ -90,6 +90,9 @@ func (p *Peer[M, S]) Begin(out *classic.Output[Message[M, S]]) {
 	p.reportFinished(out)
 }
 
+// Latest returns the number of the last snapshot that this peer has recorded, or zero.
+func (p *Peer[M, S]) Latest() uint64 { return p.latest }
+
 // Do calls a method of the application that may send messages or set timers.
 func (p *Peer[M, S]) Do(step func(*classic.Output[M]), out *classic.Output[Message[M, S]]) {
 	var inner classic.Output[M]

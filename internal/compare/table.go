@@ -1,0 +1,71 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+type column struct {
+	heading string
+	cell    func(Row) string
+}
+
+// String lays the report out as tables.
+func (r *Report) String() string {
+	f, o := r.family, r.options
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: %s among %d peers, %s\n%s\n\n", f.Name, f.unit, o.Nodes, o.network(), f.setting(o))
+
+	columns := append([]column{
+		{"formula", func(row Row) string { return row.Formula }},
+		{"predicted", func(row Row) string { return fmt.Sprint(row.Predicted) }},
+		{"counted", func(row Row) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", row.Messages), ".0") }},
+	}, f.columns...)
+	if o.Reorder || o.Loss > 0 {
+		columns = append(columns, column{"outcome", func(row Row) string { return row.Outcome.String() }})
+	}
+	r.tabulate(&text, "algorithm", columns)
+
+	if faults := f.chosenFaults(o); len(faults) > 0 {
+		columns = nil
+		for i, fault := range faults {
+			columns = append(columns, column{fault, func(row Row) string { return row.Faults[i].String() }})
+		}
+		text.WriteString("\n")
+		r.tabulate(&text, fmt.Sprintf("worst of %d", o.trials()), columns)
+	}
+	return text.String()
+}
+
+func (r *Report) tabulate(text *strings.Builder, corner string, columns []column) {
+	columns = slices.Insert(columns, 0, column{corner, func(row Row) string { return row.Algorithm }})
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	line := func(cell func(column) string) {
+		var cells []string
+		for _, c := range columns {
+			cells = append(cells, cell(c))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	line(func(c column) string { return c.heading })
+	for _, row := range r.Rows {
+		line(func(c column) string { return c.cell(row) })
+	}
+	table.Flush()
+}
+
+// String gives the worst outcome, and how many trials had it unless all did.
+func (t Tally) String() string {
+	worst, n := CarriedOn, t.CarriedOn
+	if t.BrokeSafety > 0 {
+		worst, n = BrokeSafety, t.BrokeSafety
+	} else if t.Stalled > 0 {
+		worst, n = Stalled, t.Stalled
+	}
+	if n == t.CarriedOn+t.Stalled+t.BrokeSafety {
+		return worst.String()
+	}
+	return fmt.Sprintf("%v (%d)", worst, n)
+}
