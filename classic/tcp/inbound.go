@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/gob"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -38,7 +39,8 @@ func (n *Node[M]) accept(receivers *sync.WaitGroup) {
 
 // serve returns on any error: the sender is the one to redial, and to complain.
 func (n *Node[M]) serve(conn net.Conn) {
-	encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(conn)
+	source := &watchedReader{Reader: conn}
+	encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(source)
 	var h hello
 	if conn.SetDeadline(time.Now().Add(handshakeTimeout)) != nil || decoder.Decode(&h) != nil {
 		return
@@ -60,7 +62,16 @@ func (n *Node[M]) serve(conn net.Conn) {
 	wake(p.redial)
 	for {
 		var f frame[M]
-		if decoder.Decode(&f) != nil || f.Last {
+		if err := decoder.Decode(&f); err != nil {
+			// Sending it again would not help, and it cannot be skipped.
+			if !source.failed {
+				n.stop(fmt.Errorf("decode a message from peer %d: %w", h.From, err))
+			}
+			return
+		}
+		if f.Last {
+			p.leave()
+			_ = encoder.Encode(p.received)
 			return
 		}
 		select {
@@ -71,6 +82,18 @@ func (n *Node[M]) serve(conn net.Conn) {
 			return
 		}
 	}
+}
+
+// A watchedReader tells a bad connection from a bad message.
+type watchedReader struct {
+	io.Reader
+	failed bool
+}
+
+func (r *watchedReader) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	r.failed = r.failed || err != nil
+	return n, err
 }
 
 func (n *Node[M]) refusal(h hello, frameErr error) string {

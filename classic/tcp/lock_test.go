@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -120,6 +121,30 @@ func TestCloseSendsTheLastRelease(t *testing.T) {
 			t.Fatalf("after Close, got %v", err)
 		}
 	}
+}
+
+// A cutter is a listener that can break the connections it has accepted.
+type cutter struct {
+	net.Listener
+	accepted chan net.Conn
+}
+
+func (c cutter) Accept() (net.Conn, error) {
+	conn, err := c.Listener.Accept()
+	if err == nil {
+		c.accepted <- conn
+	}
+	return conn, err
+}
+
+func TestCloseRedialsForTheLastRelease(t *testing.T) {
+	g, ctx := newGroup(t, 2, 0), patience(t)
+	config := g.config(0)
+	listener := cutter{config.Listener, make(chan net.Conn, 100)}
+	config.Listener = listener
+	stays := closing(tcp.NewLock(config, central.New))(t)
+	leaves := closing(tcp.NewLock(g.config(1), central.New))(t)
+	wantNoError(t, leaves.Lock(ctx), (<-listener.accepted).Close(), leaves.Unlock(), leaves.Close(), stays.Lock(ctx))
 }
 
 func TestCloseDoesNotUnlock(t *testing.T) {

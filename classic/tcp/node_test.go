@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net"
 	"strings"
@@ -93,6 +94,26 @@ func TestMismatchedPeersAreToldWhy(t *testing.T) {
 	wantStop(t, config, central.New(place), "that address is peer 1's")
 
 	wantStop(t, runningPeer(t, central.New(place)), multicast.New[struct{ hidden int }](place), "encode a message")
+}
+
+// A riddle can be encoded, but not decoded.
+type riddle struct{ Asked bool }
+
+func (riddle) GobEncode() ([]byte, error) { return []byte{1}, nil }
+func (*riddle) GobDecode([]byte) error    { return errors.New("no answer") }
+
+func TestAMessageThatCannotBeDecodedStopsItsReceiver(t *testing.T) {
+	g, ctx := newGroup(t, 2, 0), patience(t)
+	receiver := closing(tcp.Start(g.config(0), multicast.New[*riddle](classic.Place{Size: 2}), nil))(t)
+	peer := multicast.New[*riddle](classic.Place{Self: 1, Size: 2})
+	wantNoError(t, closing(tcp.Start(g.config(1), peer, nil))(t).Do(ctx, func(out *classic.Output[multicast.Message[*riddle]]) {
+		peer.Multicast(&riddle{true}, out)
+	}))
+	select {
+	case <-receiver.Done():
+	case <-ctx.Done():
+	}
+	wantError(t, receiver.Err(), "decode a message from peer 1: no answer")
 }
 
 func TestStrangersDoNoHarm(t *testing.T) {

@@ -39,10 +39,7 @@ func (p *peer[M]) keepConnected() {
 		case n.config.AllowRestarts:
 			p.forget(math.MaxUint64)
 		}
-		select {
-		case <-time.After(pause):
-		case <-p.redial:
-		case <-p.finished:
+		if !p.awaitRedial(pause) {
 			return
 		}
 		// Peers come and go in moments. Speak once, when this one has stayed away.
@@ -51,6 +48,21 @@ func (p *peer[M]) keepConnected() {
 		}
 		pause = min(2*pause, longestRedial)
 	}
+}
+
+// awaitRedial pauses, and reports whether to dial again. The machine's last
+// messages are worth dialling for even after it has stopped.
+func (p *peer[M]) awaitRedial(pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-p.redial:
+	case <-p.finished:
+		if !p.isOwed() {
+			return false
+		}
+		time.Sleep(firstRedial)
+	}
+	return p.node.connected.Err() == nil
 }
 
 // connect dials the peer, and sends to it until the connection ends.
@@ -105,7 +117,7 @@ func (p *peer[M]) connect(welcomed func()) error {
 
 func (p *peer[M]) dial() (net.Conn, error) {
 	config := &p.node.config
-	ctx, cancel := context.WithTimeout(p.node.running, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(p.node.connected, handshakeTimeout)
 	defer cancel()
 	if config.TLS != nil {
 		return (&tls.Dialer{Config: config.TLS}).DialContext(ctx, "tcp", config.Peers[p.id])

@@ -32,6 +32,8 @@ type peer[M classic.Message] struct {
 	sequence uint64
 	// lost is set once the peer is taken to have crashed for good.
 	lost bool
+	// left is set once the peer has said that its machine has stopped.
+	left bool
 }
 
 func newPeer[M classic.Message](node *Node[M], id classic.ID) *peer[M] {
@@ -87,6 +89,19 @@ func (p *peer[M]) isLost() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.lost
+}
+
+func (p *peer[M]) leave() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.left = true
+}
+
+// isOwed reports whether the peer may yet need a frame of the backlog.
+func (p *peer[M]) isOwed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.backlog) > 0 && !p.left
 }
 
 func wake(signal chan struct{}) {

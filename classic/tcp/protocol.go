@@ -52,6 +52,6 @@ type frame[M classic.Message] struct {
 	// Sequence counts the messages on this link, and Number all of the sender's.
 	Sequence, Number uint64
 	Message          M
-	// Last, with no message, asks the listener to close once it has read this far.
+	// Last, with no message, asks the listener to acknowledge all, and close.
 	Last bool
 }
