@@ -2,6 +2,8 @@ package explore
 
 import (
 	"fmt"
+	"io"
+	"reflect"
 	"slices"
 
 	"github.com/sanity-io/litter"
@@ -48,7 +50,16 @@ type step[M classic.Message] struct {
 }
 
 // dump renders a value whole, so that equal text means equal behaviour.
-var dump = litter.Options{DisablePointerReplacement: true}.Sdump
+var dump = litter.Options{DisablePointerReplacement: true, DumpFunc: dumpScalar}.Sdump
+
+// dumpScalar makes litter name a scalar's type, which otherwise it leaves out.
+func dumpScalar(v reflect.Value, w io.Writer) bool {
+	if !v.CanInt() && !v.CanUint() && !v.CanFloat() && v.Kind() != reflect.Bool && v.Kind() != reflect.String {
+		return false
+	}
+	_, err := fmt.Fprintf(w, "(%#v)", v)
+	return err == nil
+}
 
 func newCatalogue[M classic.Message](config Config[M]) *catalogue[M] {
 	return &catalogue[M]{

@@ -22,11 +22,13 @@ import (
 type Config[M classic.Message] struct {
 	Nodes int
 	// New must return an equal machine each time it is given the same place.
+	// The machine's fields must hold all its state: what a closure holds is unseen.
 	New func(classic.Place) classic.Machine[M]
 	// Reorder lets a message overtake an earlier one on the same link.
 	Reorder bool
 	// Slow lets time pass while messages are on their way. Without it they
-	// arrive in every order, but before any timer that is not yet due.
+	// arrive in every order, but before any timer that is not yet due. Either way,
+	// time moves only from one timer to the next, and no message arrives between.
 	Slow bool
 	// Horizon is the time after which no timer fires.
 	Horizon time.Duration

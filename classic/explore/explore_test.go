@@ -3,11 +3,14 @@ package explore_test
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/coordd/coordd/classic"
 	"github.com/coordd/coordd/classic/explore"
+	"github.com/coordd/coordd/classic/workload"
 )
 
 type letter rune
@@ -33,7 +36,7 @@ func (speller) Receive(_ classic.ID, l letter, out *classic.Output[letter]) {
 
 func (s speller) Timeout(_ classic.Timer, out *classic.Output[letter]) { s.Receive(0, '!', out) }
 
-func spelling(trace classic.Trace[letter]) (word string) {
+func spelling[M classic.Message](trace classic.Trace[M]) (word string) {
 	for _, e := range trace {
 		if e.Kind == classic.Delivered {
 			word += e.Message.Kind()
@@ -86,5 +89,62 @@ func TestCounterexample(t *testing.T) {
 	example, ok := errors.AsType[*explore.Counterexample[letter]](err)
 	if !ok || !errors.Is(err, errFound) || spelling(example.Trace) != "ca" {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A capital is another type of message with the same values.
+type capital letter
+
+func (c capital) Kind() string { return strings.ToUpper(string(c)) }
+
+// An echo sends itself an "a" of each type, and reports what it gets.
+type echo struct {
+	classic.Passive[classic.Message]
+}
+
+func (echo) Start(out *classic.Output[classic.Message]) {
+	out.Send(0, letter('a'))
+	out.Send(0, capital('a'))
+}
+
+func (echo) Receive(_ classic.ID, m classic.Message, out *classic.Output[classic.Message]) {
+	out.Report(classic.Event[classic.Message]{Kind: classic.Delivered, Message: m})
+}
+
+func TestMessagesThatDifferOnlyInTypeStayApart(t *testing.T) {
+	words := map[string]bool{}
+	_, err := explore.Run(explore.Config[classic.Message]{
+		Nodes: 1, Reorder: true, New: func(classic.Place) classic.Machine[classic.Message] { return echo{} },
+		Finally: func(trace classic.Trace[classic.Message]) error {
+			words[spelling(trace)] = true
+			return nil
+		},
+	})
+	if err != nil || !maps.Equal(words, map[string]bool{"aA": true, "Aa": true}) {
+		t.Errorf("got %v, %v", words, err)
+	}
+}
+
+func TestCuesThatHaveFiredArePartOfTheState(t *testing.T) {
+	words := map[string]bool{}
+	_, err := explore.Run(explore.Config[letter]{
+		Nodes: 1,
+		New: func(classic.Place) classic.Machine[letter] {
+			last := letter('-')
+			cue := func(l letter) workload.Cue[letter] {
+				return workload.Cue[letter]{Do: func(*classic.Output[letter]) { last = l }}
+			}
+			return workload.Script[letter](speller{}, cue('a'), cue('b'), workload.Cue[letter]{At: 1, Do: func(out *classic.Output[letter]) {
+				speller{}.Receive(0, last, out)
+			}})
+		},
+		Horizon: 1,
+		Finally: func(trace classic.Trace[letter]) error {
+			words[spelling(trace)] = true
+			return nil
+		},
+	})
+	if err != nil || !maps.Equal(words, map[string]bool{"a": true, "b": true}) {
+		t.Errorf("got %v, %v", words, err)
 	}
 }

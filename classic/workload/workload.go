@@ -83,12 +83,14 @@ type Cue[M classic.Message] struct {
 
 // Script returns a machine that is the given one, and also acts on the cues.
 func Script[M classic.Message](machine classic.Machine[M], cues ...Cue[M]) classic.Machine[M] {
-	return &script[M]{machine, cues}
+	return &script[M]{Machine: machine, cues: cues}
 }
 
 type script[M classic.Message] struct {
 	classic.Machine[M]
 	cues []Cue[M]
+	// fired lets an exploration tell states apart, since it cannot see into a cue.
+	fired []classic.Timer
 }
 
 func (s *script[M]) Start(out *classic.Output[M]) {
@@ -100,6 +102,7 @@ func (s *script[M]) Start(out *classic.Output[M]) {
 
 func (s *script[M]) Timeout(timer classic.Timer, out *classic.Output[M]) {
 	if timer <= firstCueTimer {
+		s.fired = append(s.fired, timer)
 		s.cues[firstCueTimer-timer].Do(out)
 	} else {
 		s.Machine.Timeout(timer, out)
