@@ -2,6 +2,7 @@ package classic_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -86,6 +87,26 @@ func TestChangRoberts(t *testing.T) {
 			return errors.Join(check.OneLeader(trace), highestLiveWon[message](s.Nodes)(trace),
 				wantEqual("messages received", trace.Count(classic.Received), trace.Count(classic.Sent)))
 		})
+	})
+	t.Run("elects again", func(t *testing.T) {
+		forSeeds(t, func(s scenario) error {
+			world := sim.New(s.Config, shuffledRing(s))
+			for range 2 {
+				world.Do(s.anyNode(), classic.Elector[message].Elect)
+				world.Run(time.Second)
+			}
+			return wantEqual("results", world.Trace().Count(classic.Followed), 2*s.Nodes)
+		})
+	})
+	t.Run("a peer that has passed on a larger ID does not stand", func(t *testing.T) {
+		world := sim.New(sim.Config{Nodes: 3, MinDelay: ms, MaxDelay: ms}, changroberts.New)
+		world.Do(2, (*changroberts.Peer).Elect)
+		world.Run(ms)
+		world.Do(0, (*changroberts.Peer).Elect)
+		world.Run(time.Second)
+		if got := world.Trace().Messages()["election"]; got != 3 {
+			t.Errorf("%d election messages, in:\n%v", got, world.Trace())
+		}
 	})
 	t.Run("reaches both bounds", func(t *testing.T) {
 		config := sim.Config{Nodes: 1000, MinDelay: ms, MaxDelay: maxDelay}
@@ -207,6 +228,26 @@ func TestBully(t *testing.T) {
 		forSeeds(t, func(s scenario) error {
 			return bullyRecovers(s, func(p classic.Place) classic.Elector[message] { return bullyConfig.New(p) })
 		})
+	})
+	t.Run("may miss two heartbeats, and has no leader once it misses more", func(t *testing.T) {
+		for missed, want := range map[int]string{2: "[1]", 4: "[1 -1 0 1]"} {
+			world := sim.New(sim.Config{Nodes: 2, MinDelay: ms, MaxDelay: ms}, bullyConfig.New)
+			world.Do(1, (*bully.Peer).Elect)
+			world.Run(bullyConfig.Heartbeat / 2)
+			world.Partition(0)
+			world.Run(time.Duration(missed) * bullyConfig.Heartbeat)
+			world.Heal()
+			world.Run(bullySettles)
+			var followed []classic.ID
+			for _, e := range world.Trace() {
+				if e.Kind == classic.Followed && e.Node == 0 {
+					followed = append(followed, e.Peer)
+				}
+			}
+			if got := fmt.Sprint(followed); got != want {
+				t.Errorf("after missing %d it followed %s, not %s", missed, got, want)
+			}
+		}
 	})
 	t.Run("a partition has two leaders", func(t *testing.T) {
 		world := sim.New(sim.Config{Nodes: 5, MinDelay: ms, MaxDelay: maxDelay}, electing(bullyConfig.New))

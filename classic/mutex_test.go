@@ -220,6 +220,18 @@ func TestCentral(t *testing.T) {
 	t.Parallel()
 	centralMutex.test(t)
 	t.Run("every interleaving", func(t *testing.T) { exhaust(t, centralMutex.exploration(twice)) })
+	t.Run("heeds only the holder's release", func(t *testing.T) {
+		world := sim.New(sim.Config{Nodes: 3, MinDelay: ms, MaxDelay: ms}, central.New)
+		for _, id := range []classic.ID{1, 0} {
+			world.Do(id, (*central.Peer).Acquire)
+			world.Run(5 * ms)
+		}
+		world.Do(2, (*central.Peer).Release)
+		world.Run(5 * ms)
+		if world.Trace().Count(classic.Entered) != 1 {
+			t.Errorf("got:\n%v", world.Trace())
+		}
+	})
 	t.Run("grants in the order of arrival", func(t *testing.T) {
 		forSeeds(t, func(s scenario) error {
 			world := sim.New(s.Config, centralMutex.contending(s.contention()))
@@ -341,6 +353,15 @@ func TestTokenRing(t *testing.T) {
 		config.Slow, config.Horizon, config.Crashes, config.LastFault, config.Finally = true, 4*ms, 1, 4*ms, nil
 		exhaust(t, config)
 	})
+	t.Run("passes the token only to the peer that it last probed", func(t *testing.T) {
+		// Peer 1 answers just too late, when the crashed peer 2 is being probed.
+		world := sim.New(sim.Config{Nodes: 3, MinDelay: ms, MaxDelay: ms}, tokenring.Config{Timeout: 2*ms - 1}.New)
+		world.Crash(2)
+		world.Run(20 * ms)
+		if sent := world.Trace().Messages(); sent["alive"] == 0 || sent["token"] > 0 {
+			t.Errorf("got:\n%v", world.Trace())
+		}
+	})
 	t.Run("is mended around crashed peers", func(t *testing.T) { forSeeds(t, outlivesIdle(ringMutex, 2)) })
 	t.Run("spends three messages a hop while idle", func(t *testing.T) {
 		world := sim.New(sim.Config{Nodes: 5, MinDelay: ms, MaxDelay: ms}, tokenring.New)
@@ -379,6 +400,19 @@ func TestVoting(t *testing.T) {
 			world.Run(time.Minute)
 			return wantEqual("messages", world.Trace().Count(classic.Sent), 3*s.Nodes)
 		})
+	})
+	t.Run("asks less often the longer it is refused", func(t *testing.T) {
+		const nodes, span = 4, 10 * time.Second
+		world := sim.New(sim.Config{Nodes: nodes}, voting.Config{Backoff: ms}.New)
+		for id := range classic.ID(2) {
+			world.Do(id, (*voting.Peer).Acquire)
+			world.Run(ms)
+		}
+		world.Run(span)
+		// Pauses are then even from 0 to 8N ms.
+		if pause := span / time.Duration(world.Trace().Messages()["request"]/nodes); pause < 14*ms || pause > 18*ms {
+			t.Errorf("the mean pause is %v", pause)
+		}
 	})
 	t.Run("outlives a minority", func(t *testing.T) { forSeeds(t, outlivesIdle(votingMutex, 2)) })
 	t.Run("is unsafe once 2m-N coordinators forget", func(t *testing.T) {

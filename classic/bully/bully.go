@@ -112,15 +112,13 @@ func (p *Peer) Receive(from classic.ID, message Message, out *output) {
 	case from > p.place.Self:
 		p.follow(from, out)
 
-	// What remains is a lower peer that wants to lead, or believes that it does.
+	// What remains is a lower peer's Election.
 	case p.leader == p.place.Self:
 		out.Send(from, Coordinator)
 	case p.isHighest():
 		p.announce(out)
 	default:
-		if message == Election {
-			out.Send(from, Answer)
-		}
+		out.Send(from, Answer)
 		if p.phase == settled && !p.justAsked {
 			p.Elect(out)
 		}
@@ -138,9 +136,7 @@ func (p *Peer) Timeout(timer classic.Timer, out *output) {
 	case timer == coordinatorTimer && p.phase == awaitingCoordinator:
 		p.Elect(out)
 	case timer == heartbeatTimer && p.leader == p.place.Self:
-		// Higher peers get one too, so that a healed partition ends with one leader.
-		out.SendEach(p.place.Others(), Heartbeat)
-		out.SetTimer(heartbeatTimer, p.config.Heartbeat)
+		p.tellLower(Heartbeat, out)
 	case timer == heartbeatTimer:
 		p.setLeader(classic.Nobody, out)
 		if p.phase == settled {
@@ -154,8 +150,12 @@ func (p *Peer) isHighest() bool { return int(p.place.Self) == p.place.Size-1 }
 func (p *Peer) announce(out *output) {
 	p.phase = settled
 	p.setLeader(p.place.Self, out)
+	p.tellLower(Coordinator, out)
+}
+
+func (p *Peer) tellLower(message Message, out *output) {
 	for id := range p.place.Self {
-		out.Send(id, Coordinator)
+		out.Send(id, message)
 	}
 	out.SetTimer(heartbeatTimer, p.config.Heartbeat)
 }
