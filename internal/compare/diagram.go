@@ -20,7 +20,8 @@ const (
 // Diagram draws a space-time diagram of a run of the first chosen algorithm. If
 // one fault is chosen it is the worst trial of that, and otherwise the measured run.
 func (f *Family) Diagram(ctx context.Context, o Options) ([]byte, error) {
-	a, title := f.chosen(o)[0], ""
+	a := f.chosen(o)[0]
+	var title string
 	var r run
 	var err error
 	if faults := f.chosenFaults(o); len(faults) == 1 {
@@ -135,9 +136,9 @@ func (d drawing) render(title string) []byte {
 // tickStep returns 1, 2 or 5 times a power of ten, for at most ten ticks.
 func tickStep(span time.Duration) time.Duration {
 	for power := time.Duration(1); ; power *= 10 {
-		for _, factor := range []time.Duration{1, 2, 5} {
-			if span/(factor*power) < 10 {
-				return factor * power
+		for _, step := range []time.Duration{power, 2 * power, 5 * power} {
+			if span/step < 10 {
+				return step
 			}
 		}
 	}

@@ -100,6 +100,16 @@ func (r mutexRunner[M]) contending(o Options, entries func(classic.ID) int) func
 }
 
 func (r mutexRunner[M]) measure(ctx context.Context, o Options, row *Row) (run, error) {
+	idleRate, err := r.idleRate(ctx, o)
+	if err != nil {
+		return run{}, err
+	}
+	// An entry's last messages can follow its exit by a round trip. Those of a
+	// mutex that is never quiet belong to no entry.
+	linger := 3 * o.Delay
+	if idleRate > 0 {
+		linger = 0
+	}
 	// The highest IDs contend, so that peer 0's special parts go to a bystander.
 	wanted := o.contenders() * o.Entries
 	trace, err := record(ctx, o, r.contending(o, func(id classic.ID) int {
@@ -107,15 +117,15 @@ func (r mutexRunner[M]) measure(ctx context.Context, o Options, row *Row) (run, 
 			return 0
 		}
 		return o.Entries
-	}), count[M](classic.Exited, wanted), 0)
+	}), count[M](classic.Exited, wanted), linger)
 	if err != nil {
 		return run{}, err
 	}
 	entries := check.Entries(trace)
 	row.countMessages(trace.Messages(), "", len(entries))
 	row.Mutex = summarise(entries)
-	row.Mutex.IdleMessagesPerSecond, err = r.idleRate(ctx, o)
-	return run{judge(check.Exclusion(trace) != nil, len(entries) == wanted), draw(trace, o.Nodes)}, err
+	row.Mutex.IdleMessagesPerSecond = idleRate
+	return run{judge(check.Exclusion(trace) != nil, len(entries) == wanted), draw(trace, o.Nodes)}, nil
 }
 
 func summarise(entries []check.Entry) *MutexFigures {

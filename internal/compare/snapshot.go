@@ -94,14 +94,11 @@ func dollars(c bank.Cents) string {
 	return message.NewPrinter(language.English).Sprintf("$%.2f", float64(c)/100)
 }
 
-// collect knows an object to be in use if a reference to it is still to come.
+// collect knows an object to be in use if a reference that is still to come leads to it.
 func collect(r reading[garbage.Ref, garbage.Heap]) (result string, right bool) {
-	freed, inUse := garbage.Find(r.parts), 0
-	for _, ref := range freed {
-		if slices.Contains(r.toCome, ref) {
-			inUse++
-		}
-	}
+	freed := garbage.Find(r.parts)
+	r.parts[classic.Nobody] = snapshot.Part[garbage.Ref, garbage.Heap]{State: garbage.Heap{Roots: r.toCome}}
+	inUse := len(freed) - len(garbage.Find(r.parts))
 	return fmt.Sprintf("%d objects freed, %d of them in use", len(freed), inUse), inUse == 0
 }
 
