@@ -37,7 +37,7 @@ func (n *Node[M]) accept(receivers *sync.WaitGroup) {
 	}
 }
 
-// serve returns on any error: the sender is the one to redial, and to complain.
+// serve just returns if the connection fails: the sender is the one to redial, and to complain.
 func (n *Node[M]) serve(conn net.Conn) {
 	source := &watchedReader{Reader: conn}
 	encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(source)
