@@ -36,7 +36,8 @@ func Run(ctx context.Context, p Process) error {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(p), bootstrapCommand(p), compareCommand(p))
+	root.AddCommand(serveCommand(p), compareCommand(p))
+	root.AddCommand(operatorCommands(p)...)
 	root.SetVersionTemplate("coordd {{.Version}}\n")
 	root.SetArgs(append([]string{}, p.Args...)) // for nil, cobra would read os.Args
 	root.SetOut(p.Stdout)

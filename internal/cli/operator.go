@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// operatorCommands are those that prepare, move and repair an ensemble's data.
+func operatorCommands(p Process) []*cobra.Command {
+	return []*cobra.Command{bootstrapCommand(p)}
+}
