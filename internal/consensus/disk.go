@@ -12,12 +12,16 @@ import (
 
 	"github.com/hashicorp/raft"
 	"github.com/hashicorp/raft-wal/metadb"
+
+	"github.com/coordd/coordd/internal/consensus/volume"
 )
 
 const (
-	dirMode  = 0o700
-	fileMode = 0o600
+	fileMode = volume.FileMode
 )
+
+// medium is replaced only in a build with the tag "faults".
+var medium volume.Volume = volume.OS{}
 
 // disk is everything that a member stores.
 type disk struct {
@@ -205,16 +209,10 @@ func makeDir(dir string) error {
 	if err := makeDir(parent); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := medium.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return syncPath(parent)
 }
 
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
+func syncPath(path string) error { return volume.Sync(medium, path) }

@@ -33,7 +33,7 @@ func checkEnd(path string, first, next uint64) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
+	defer func() { err = errors.Join(err, syncPath(path), file.Close()) }()
 	frames := bufio.NewReaderSize(file, 256<<10)
 	if err := skipEntries(frames, next-first); err != nil {
 		return err

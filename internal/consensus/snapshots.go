@@ -33,6 +33,7 @@ func (n *Node) takeSnapshot() error {
 	if err := n.await(n.raft.Load().Snapshot()); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		return err
 	}
+	n.log.Info("took a snapshot", "index", n.disk.snapshots.index(0))
 	if n.snapshotsInTransit.Load() > 0 {
 		return nil // The follower is about to need the log that follows its copy.
 	}
@@ -64,6 +65,7 @@ func (n *Node) install(request *raft.InstallSnapshotRequest, contents io.Reader)
 		return answer{term, term <= request.Term}, err
 	}
 
+	n.log.Info("installing the leader's snapshot", "index", request.LastLogIndex, "bytes", request.Size)
 	_, lastBefore := n.disk.log.bounds()
 	response, err := callRaft[raft.InstallSnapshotResponse](n, request, contents)
 	if err != nil {

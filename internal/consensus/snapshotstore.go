@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/coordd/coordd/internal/consensus/volume"
 )
 
 // A snapshot file is a line of JSON with Raft's metadata, the payload, and a
@@ -54,7 +57,7 @@ func openSnapshotStore(dir string, logger *slog.Logger) (*snapshotStore, error) 
 	for _, file := range files {
 		switch name := file.Name(); {
 		case strings.HasSuffix(name, unfinishedSuffix):
-			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+			if err := medium.Remove(filepath.Join(dir, name)); err != nil {
 				return nil, err
 			}
 		case strings.HasSuffix(name, snapshotSuffix):
@@ -149,11 +152,12 @@ func verifySnapshot(file *os.File) (*raft.SnapshotMeta, io.Reader, error) {
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	configuration raft.Configuration, configurationIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	file, err := os.CreateTemp(s.dir, "*"+unfinishedSuffix)
+	path := filepath.Join(s.dir, rand.Text()+unfinishedSuffix)
+	file, err := medium.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
-	sink := &snapshotSink{store: s, file: file, sum: crc32.New(castagnoli), meta: raft.SnapshotMeta{
+	sink := &snapshotSink{store: s, path: path, file: file, sum: crc32.New(castagnoli), meta: raft.SnapshotMeta{
 		Version: version, ID: fmt.Sprintf("%020d%s", index, snapshotSuffix), Index: index, Term: term,
 		Configuration: configuration, ConfigurationIndex: configurationIndex,
 	}}
@@ -171,7 +175,7 @@ func (s *snapshotStore) purge() error {
 		name := file.Name()
 		wanted := slices.ContainsFunc(listed, func(meta *raft.SnapshotMeta) bool { return meta.ID == name })
 		if strings.HasSuffix(name, snapshotSuffix) && !wanted {
-			err = errors.Join(err, os.Remove(filepath.Join(s.dir, name)))
+			err = errors.Join(err, medium.Remove(filepath.Join(s.dir, name)))
 		}
 	}
 	return err
@@ -180,7 +184,9 @@ func (s *snapshotStore) purge() error {
 type snapshotSink struct {
 	store    *snapshotStore
 	meta     raft.SnapshotMeta
-	file     *os.File
+	path     string
+	file     volume.File
+	size     int64
 	sum      hash.Hash32
 	unsynced int
 }
@@ -188,7 +194,8 @@ type snapshotSink struct {
 func (s *snapshotSink) ID() string { return s.meta.ID }
 
 func (s *snapshotSink) Write(p []byte) (int, error) {
-	n, err := io.MultiWriter(s.file, s.sum).Write(p)
+	n, err := io.MultiWriter(io.NewOffsetWriter(s.file, s.size), s.sum).Write(p)
+	s.size += int64(n)
 	if s.unsynced += n; err == nil && s.unsynced >= snapshotSyncBytes {
 		s.unsynced, err = 0, s.file.Sync()
 	}
@@ -196,16 +203,16 @@ func (s *snapshotSink) Write(p []byte) (int, error) {
 }
 
 func (s *snapshotSink) Cancel() error {
-	return errors.Join(s.file.Close(), os.Remove(s.file.Name()))
+	return errors.Join(s.file.Close(), medium.Remove(s.path))
 }
 
 func (s *snapshotSink) Close() error {
-	_, err := s.file.Write(s.sum.Sum(nil))
+	_, err := s.Write(s.sum.Sum(nil))
 	if err = errors.Join(err, s.file.Sync(), s.file.Close()); err == nil {
-		err = os.Rename(s.file.Name(), filepath.Join(s.store.dir, s.meta.ID))
+		err = medium.Rename(s.path, filepath.Join(s.store.dir, s.meta.ID))
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(s.file.Name()))
+		return errors.Join(err, medium.Remove(s.path))
 	}
 	if err := syncPath(s.store.dir); err != nil {
 		return err

@@ -45,18 +45,22 @@ func openWAL(dir string, logger hclog.Logger) (*wal.WAL, error) {
 type segmentFS struct{ types.VFS }
 
 func (s segmentFS) Create(dir, name string, size uint64) (types.WritableFile, error) {
-	file, err := s.VFS.Create(dir, name, size)
+	file, err := medium.OpenFile(filepath.Join(dir, name), os.O_CREATE|os.O_EXCL|os.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
 	// The note must not reach the disk before the segment does.
-	if err = errors.Join(os.Chmod(filepath.Join(dir, name), fileMode), file.Sync()); err == nil {
+	if err = errors.Join(file.Allocate(int64(size)), file.Sync(), syncPath(dir)); err == nil {
 		err = os.WriteFile(filepath.Join(dir, newestSegmentFile), []byte(name), fileMode)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+func (s segmentFS) OpenWriter(dir, name string) (types.WritableFile, error) {
+	return medium.OpenFile(filepath.Join(dir, name), os.O_RDWR)
 }
 
 // checkTail looks at the last segment before raft-wal does, which would replace

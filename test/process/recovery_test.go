@@ -11,21 +11,25 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/coordd/coordd/internal/consensus/diskfault"
 	"github.com/coordd/coordd/test/ensemble"
 	"github.com/coordd/coordd/test/ensemble/zktest"
 )
 
-func TestAcknowledgedWritesSurviveKillOfEveryMember(t *testing.T) {
+func TestAcknowledgedWritesSurviveKillAndPowerLossOfEveryMember(t *testing.T) {
 	for _, voters := range []int{1, 3} {
 		t.Run(fmt.Sprint(voters, " voters"), func(t *testing.T) {
-			e := ensemble.Coordd(t, voters, frequentSnapshots)
+			e, disks := withFaultyDisks(t, voters, frequentSnapshots)
+			for _, disk := range disks {
+				must(t, disk.Set(diskfault.Slow, true))
+			}
 			var writers []*writer
 			for i := range 6 {
 				writers = append(writers, newWriter(t, e.Members[i%voters], fmt.Sprint("/writer-", i)))
 			}
 
 			// Later rounds recover from files that a recovery has written.
-			for range 3 {
+			for round := range 3 {
 				var acked atomic.Int32
 				var running sync.WaitGroup
 				var killed atomic.Bool
@@ -37,6 +41,11 @@ func TestAcknowledgedWritesSurviveKillOfEveryMember(t *testing.T) {
 				})
 				e.Kill()
 				killed.Store(true)
+				for m, disk := range disks {
+					if round > 0 {
+						must(t, disk.LosePower(uint64(10*round+m.ID)))
+					}
+				}
 				e.Start()
 				running.Wait()
 

@@ -1,0 +1,18 @@
+//go:build faults
+
+package consensus
+
+import (
+	"os"
+
+	"github.com/coordd/coordd/internal/consensus/diskfault"
+)
+
+func init() {
+	if dir := os.Getenv(diskfault.EnvDir); dir != "" {
+		var err error
+		if medium, err = diskfault.New(dir).Mount(); err != nil {
+			panic(err)
+		}
+	}
+}
