@@ -34,6 +34,9 @@ const (
 	Sweep
 )
 
+// AnyTerm, which no leader has, makes an Expire unconditional.
+const AnyTerm = 0
+
 // A Command is what members replicate. It carries everything that its result
 // depends on, the proposing member's settings included.
 type Command struct {

@@ -139,7 +139,7 @@ func (m *Machine) handshake(cmd *Command) Verdict {
 
 func (m *Machine) expire(cmd *Command) {
 	lease := m.Sessions.Get(cmd.Session)
-	if lease != nil && lease.Renewals == cmd.Renewals && m.entry.Term == cmd.Term {
+	if lease != nil && (cmd.Term == AnyTerm || lease.Renewals == cmd.Renewals && m.entry.Term == cmd.Term) {
 		m.endSession(lease)
 		m.outcome.Verdict = Expired
 	}

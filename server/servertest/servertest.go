@@ -1,5 +1,6 @@
 // Package servertest runs a coordd ensemble inside the calling process, on
-// loopback, and can stop, wipe and cut off its members.
+// loopback, for tests of programs that use one. It can stop, wipe and cut off
+// members, expire sessions and drop connections.
 package servertest
 
 import (
@@ -60,6 +61,30 @@ func Start(options Options) (*Ensemble, error) {
 	return e, nil
 }
 
+// TB is the part of testing.TB that New needs.
+type TB interface {
+	Helper()
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// New is Start for a test, which it fails on an error. The ensemble is closed
+// when the test ends.
+func New(t TB, options Options) *Ensemble {
+	t.Helper()
+	e, err := Start(options)
+	if err != nil {
+		t.Fatalf("start an ensemble: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := e.Close(); err != nil {
+			t.Errorf("close the ensemble: %v", err)
+		}
+	})
+	return e
+}
+
 func (e *Ensemble) startAll() (err error) {
 	for range e.options.Voters + e.options.Observers {
 		m := &member{}
@@ -107,6 +132,9 @@ func (e *Ensemble) Addrs() []string {
 	}
 	return addrs
 }
+
+// ConnectString returns Addrs joined by commas, as clients take them.
+func (e *Ensemble) ConnectString() string { return strings.Join(e.Addrs(), ",") }
 
 // DataDir returns a member's data directory. Remove it while the member is
 // stopped to simulate the loss of a disk.
