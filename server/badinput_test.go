@@ -67,17 +67,10 @@ func TestLargestConfigurableRequestIsReplicated(t *testing.T) {
 func TestMalformedWritesGetAnErrorAndChangeNothing(t *testing.T) {
 	e := start(t, 3)
 	c := e.open(1, long)
-	multi := func(ops ...wire.Request) wire.Request {
-		request := op(wire.OpMulti, "")
-		for _, part := range ops {
-			request.Ops = append(request.Ops, part.Op)
-		}
-		return request
-	}
 	good, noACL, ttl := create("/n", wire.ModePersistent), create("/m", wire.ModePersistent), create("/t", wire.ModePersistent)
 	noACL.ACL, ttl.Opcode, ttl.TTLMillis = nil, wire.OpCreateTTL, -1
 
-	for _, whole := range [][]byte{contents(good), contents(multi(good, set("/n", []byte("x"))))} {
+	for _, whole := range [][]byte{contents(good), contents(multi(wire.OpMulti, good, set("/n", []byte("x"))))} {
 		for cut := 8; cut < len(whole); cut++ {
 			must(t, c.SendFrame(whole[:cut]))
 			if got := c.next().Code; got != wire.MarshallingError {
@@ -87,9 +80,9 @@ func TestMalformedWritesGetAnErrorAndChangeNothing(t *testing.T) {
 	}
 	c.want(wire.BadArguments, ttl)
 	c.want(wire.BadArguments, create("/t", wire.ModeTTL))
-	c.want(wire.MarshallingError, multi(good, create("/t", wire.ModeTTL)))
-	c.want(wire.MarshallingError, multi(good, op(wire.OpGetData, "/")))
-	if parts := c.do(multi(good, noACL)).Results; len(parts) != 2 || parts[1].Code != wire.InvalidACL {
+	c.want(wire.MarshallingError, multi(wire.OpMulti, good, create("/t", wire.ModeTTL)))
+	c.want(wire.MarshallingError, multi(wire.OpMulti, good, op(wire.OpGetData, "/")))
+	if parts := c.do(multi(wire.OpMulti, good, noACL)).Results; len(parts) != 2 || parts[1].Code != wire.InvalidACL {
 		t.Errorf("a multi with no ACL in it got %+v", parts)
 	}
 	if root := c.do(op(wire.OpExists, "/")).Stat; root.NumChildren != 1 || root.Pzxid != 0 {

@@ -1,17 +1,30 @@
 package server
 
-import "sync"
+import (
+	"math/bits"
+	"sync"
+)
 
-// Connections borrow their buffers, so that an idle one holds none.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// Connections borrow their buffers, so that an idle one holds none. Pool i has
+// those of at least 1<<i bytes, so that a small need never ties up a large one.
+var buffers [22]sync.Pool
 
-const maxPooledBytes = 4 << 20
+const leastBufferBytes = 512
 
-func borrowBuffer() *[]byte { return buffers.Get().(*[]byte) }
+func borrowBuffer(size int) *[]byte {
+	class := bits.Len(uint(max(size, leastBufferBytes) - 1))
+	if class >= len(buffers) {
+		return new(make([]byte, 0, size))
+	}
+	if buf, ok := buffers[class].Get().(*[]byte); ok {
+		return buf
+	}
+	return new(make([]byte, 0, 1<<class))
+}
 
 func returnBuffer(buf *[]byte) {
-	if cap(*buf) <= maxPooledBytes {
+	if class := bits.Len(uint(cap(*buf))) - 1; class < len(buffers) {
 		*buf = (*buf)[:0]
-		buffers.Put(buf)
+		buffers[class].Put(buf)
 	}
 }

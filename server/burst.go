@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// A burst ends after this many bytes of writes, or of replies to reads, or
-	// when costly reads have kept Apply waiting for this long.
-	burstBytes    = 128 << 10
+	// A burst ends when costly reads have kept Apply waiting for this long.
 	burstDuration = time.Millisecond
 	// A connection with nothing else under way may propose this much without
 	// queueing, so that others' floods do not hold up its pings.
 	expressBytes = 1 << 10
+	// commandBytes is about what a command adds to the requests in it.
+	commandBytes = 128
 )
 
 // A burst is the requests that arrived together. They share one proposal, one
@@ -24,6 +24,10 @@ const (
 type burst struct {
 	*conn
 	arrived session.Instant
+	// A burst ends after share bytes of writes, or of replies to reads.
+	share int
+	// inIntake is set if others may be waiting for the burst's room.
+	inIntake bool
 	// enough is set by a request that ends the burst, and last by one after
 	// which the connection closes.
 	enough, last bool
@@ -49,7 +53,11 @@ func (b *burst) run(frame []byte) (err error) {
 	if b.answered > 0 {
 		b.server.replica.mu.RUnlock()
 		b.server.stats.recordLatency(now()-b.arrived, b.answered)
-		b.out.flush()
+		if b.inIntake {
+			b.out.wake()
+		} else {
+			b.out.flush()
+		}
 	}
 	if b.writeCount > 0 && err == nil {
 		err = b.propose()
@@ -73,12 +81,12 @@ func (b *burst) take(frame []byte) error {
 
 func (b *burst) takeWrite(frame []byte) {
 	if b.writeCount++; b.writeCount == 1 {
-		b.writes, b.writer = borrowBuffer(), b.identity.Load()
+		b.writes, b.writer = borrowBuffer(jute.PrefixBytes+len(frame)+b.frames.Buffered()), b.identity.Load()
 	}
 	writes := jute.Encoder(*b.writes)
 	jute.Bytes(&writes, &frame)
 	*b.writes = writes.Buffer()
-	b.enough = len(*b.writes) >= burstBytes
+	b.enough = len(*b.writes) >= b.share
 }
 
 func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
@@ -95,11 +103,11 @@ func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
 	}
 	b.answerLocally(request)
 	b.answered++
-	b.enough = b.out.size() >= burstBytes || request.weight > 1 && now() > b.arrived.Add(burstDuration)
+	b.enough = b.out.size() >= b.share || request.weight > 1 && now() > b.arrived.Add(burstDuration)
 }
 
 func (b *burst) propose() error {
-	proposal := borrowBuffer()
+	proposal := borrowBuffer(commandBytes + len(*b.writes))
 	defer returnBuffer(proposal)
 	*proposal = b.appendRequests(*proposal, b.writer, *b.writes)
 	returnBuffer(b.writes)

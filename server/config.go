@@ -19,6 +19,11 @@ const (
 	DefaultMaxRequestBytes   = 1<<20 - 1
 	DefaultContainerSweep    = time.Minute
 	DefaultSnapshotBytes     = 64 << 20
+	DefaultMaxConnections    = 100_000
+	DefaultMaxSessions       = 1_000_000
+	DefaultMaxWatches        = 10_000_000
+	DefaultMaxTreeBytes      = 8 << 30
+	DefaultMaxBacklogBytes   = 512 << 20
 )
 
 // The limits on a Config's fields.
@@ -65,6 +70,21 @@ type Config struct {
 	MaxRequestBytes int
 	// MaxConnectionsPerIP limits the connections from one address. Zero means no limit.
 	MaxConnectionsPerIP int
+	// MaxConnections limits all of this member's client connections together.
+	// It is lowered to leave the process some file descriptors for its data.
+	MaxConnections int
+	// MaxSessions is the number of sessions in the ensemble at which this
+	// member opens no more.
+	MaxSessions int64
+	// MaxWatches limits the watches on this member. One connection may take
+	// half of the room that the others leave.
+	MaxWatches int
+	// MaxTreeBytes is the size of the tree in memory past which this member's
+	// clients cannot make it grow.
+	MaxTreeBytes int64
+	// MaxBacklogBytes limits the replies and events that wait for all clients
+	// together. Past it, those that have gone longest without reading are closed.
+	MaxBacklogBytes int64
 
 	// SuperDigest is the digest identity, "user:hash", that passes every ACL check.
 	SuperDigest string
@@ -104,6 +124,11 @@ func (c Config) withDefaults() Config {
 	c.MaxSessionTimeout = cmp.Or(c.MaxSessionTimeout, max(DefaultMaxSessionTimeout, c.MinSessionTimeout))
 	c.MinSessionTimeout = cmp.Or(c.MinSessionTimeout, min(DefaultMinSessionTimeout, c.MaxSessionTimeout))
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
+	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
+	c.MaxSessions = cmp.Or(c.MaxSessions, DefaultMaxSessions)
+	c.MaxWatches = cmp.Or(c.MaxWatches, DefaultMaxWatches)
+	c.MaxTreeBytes = cmp.Or(c.MaxTreeBytes, DefaultMaxTreeBytes)
+	c.MaxBacklogBytes = cmp.Or(c.MaxBacklogBytes, DefaultMaxBacklogBytes)
 	c.ContainerSweep = cmp.Or(c.ContainerSweep, DefaultContainerSweep)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -120,6 +145,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("request limit %d: must be between 1 and %d bytes", c.MaxRequestBytes, RequestBytesLimit)
 	case c.MaxConnectionsPerIP < 0 || c.ContainerSweep < 0 || c.SnapshotBytes < 0:
 		return errors.New("the connection limit, container sweep and snapshot size must not be negative")
+	case c.MaxConnections < 0 || c.MaxSessions < 0 || c.MaxWatches < 0 || c.MaxTreeBytes < 0 || c.MaxBacklogBytes < 0:
+		return errors.New("the limits on connections, sessions, watches, the tree and the backlog must not be negative")
 	case c.ClusterSecret != "" && len(c.ClusterSecret) < MinSecretLength:
 		return fmt.Errorf("the cluster secret is shorter than %d characters; %s", MinSecretLength, howToMakeSecret)
 	}

@@ -43,6 +43,8 @@ type conn struct {
 	lastActive, lastRenewal atomic.Int64
 	// heldBack is set while the connection is not being read, pings included.
 	heldBack atomic.Bool
+	// receivingSince is when a frame that is still arriving got its room in the intake.
+	receivingSince atomic.Int64
 
 	touched bool // belongs to Apply
 }
@@ -56,7 +58,7 @@ func newConn(s *Server, socket net.Conn, ip netip.Addr) *conn {
 	c.identity.Store(&identity{Caller: znode.Caller{Addr: ip, Super: s.cfg.SkipACL}})
 	progress := make(chan struct{}, 1)
 	c.out = outbox{
-		socket: socket, stats: &s.stats, fail: c.cancel, drained: c.noteActivity,
+		socket: socket, stats: &s.stats, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
 		filled: make(chan struct{}, 1), progress: progress,
 	}
 	c.pipeline = pipeline{stats: &s.stats, progress: progress}
@@ -82,6 +84,8 @@ func (c *conn) serve() {
 	if _, tooLarge := errors.AsType[*jute.FrameSizeError](err); tooLarge && c.established.Load() {
 		// The client is told nothing, so this is the only place to find out.
 		c.server.warnOfClient(c.socket, "closed a connection that sent a request over jute.maxbuffer", slog.Any("error", err))
+	} else if cause := context.Cause(c.ctx); errors.Is(cause, errOverload) {
+		c.server.warnOfClient(c.socket, "closed a connection", slog.Any("reason", cause))
 	} else {
 		c.server.log.Debug("connection closed", "client", c.socket.RemoteAddr().String(), "reason", context.Cause(c.ctx))
 	}
@@ -90,26 +94,56 @@ func (c *conn) serve() {
 func (c *conn) serveRequests() error {
 	c.frames.SetLimit(c.server.cfg.MaxRequestBytes)
 	for !c.out.sealed.Load() {
-		frame, err := c.frames.Next()
+		last, err := c.serveBurst()
 		if err != nil {
 			return err
 		}
-		b := burst{conn: c, arrived: c.noteActivity()}
-		c.heldBack.Store(true)
-		if err := b.run(frame); err != nil {
-			return err
-		}
-		// Not reading is all the back-pressure that a client needs.
-		for b.last || c.pipeline.full() || c.out.full() {
-			select {
-			case <-c.ctx.Done():
-				return context.Cause(c.ctx)
-			case <-c.pipeline.progress:
+		for last || c.out.full() {
+			if err := c.awaitProgress(); err != nil {
+				return err
 			}
 		}
 		c.heldBack.Store(false)
 	}
 	return context.Cause(c.ctx)
+}
+
+// serveBurst waits for requests and handles those that have arrived.
+func (c *conn) serveBurst() (last bool, err error) {
+	share := int(c.server.admission.share.Load())
+	c.frames.SetReadAhead(share)
+	length, err := c.frames.Length()
+	if err != nil {
+		return false, err
+	}
+	if length > share {
+		if err := c.enterIntake(length); err != nil {
+			return false, err
+		}
+		defer c.server.intake.room.Release(int64(length))
+	}
+	frame, err := c.frames.Next()
+	c.receivingSince.Store(0)
+	if err != nil {
+		return false, err
+	}
+	b := burst{conn: c, arrived: c.noteActivity(), share: share, inIntake: length > share}
+	c.heldBack.Store(true)
+	for err = b.run(frame); err == nil && c.pipeline.full(); {
+		err = c.awaitProgress()
+	}
+	return b.last, err
+}
+
+// awaitProgress leaves the socket unread, which is all the back-pressure that a
+// client needs.
+func (c *conn) awaitProgress() error {
+	select {
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	case <-c.pipeline.progress:
+		return nil
+	}
 }
 
 func (c *conn) noteActivity() session.Instant {
@@ -122,7 +156,7 @@ func (c *conn) noteActivity() session.Instant {
 func (c *conn) appendRequests(buf []byte, sender *identity, frames []byte) []byte {
 	command := state.Command{
 		Kind: state.Requests, Session: c.session, Conn: c.id,
-		Caller: sender.Caller, DisableTTL: c.server.cfg.DisableTTL, Frames: frames,
+		Caller: sender.Caller, DisableTTL: c.server.cfg.DisableTTL, MaxTreeBytes: c.server.cfg.MaxTreeBytes, Frames: frames,
 	}
 	return command.Append(buf)
 }

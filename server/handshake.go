@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/coordd/coordd/internal/state"
@@ -23,8 +24,11 @@ const (
 	handshakePatience = 2 * time.Second
 	// A handshake that another has overtaken is tried again only while this
 	// young. Then the member was merely behind. Later, the other is more likely
-	// the same client's next attempt, which must not lose the session to this.
+	// the next attempt of a client whose hanging up here was lost on the way.
 	handshakeRetries = 500 * time.Millisecond
+	// hangUpWait is the time given to a read that only looks for what has
+	// arrived already. With none at all, Go would not try it.
+	hangUpWait = 2 * time.Millisecond
 )
 
 var (
@@ -70,6 +74,8 @@ func (c *conn) handshake() error {
 		c.server.warnOfClient(c.socket, "refused a client that has seen a later zxid than this ensemble has; it may belong to another",
 			slog.String("zxid", request.LastZxidSeen.String()))
 		return fmt.Errorf("the client has seen zxid %v", request.LastZxidSeen)
+	case verdict == state.Crowded:
+		return fmt.Errorf("%w: the ensemble has reached maxSessions, %d", errOverload, cfg.MaxSessions)
 	case verdict == state.Expired:
 		reply.Session, reply.Password = 0, make([]byte, wire.PasswordBytes)
 		c.out.addFrame(reply.Append(nil))
@@ -89,10 +95,16 @@ func (c *conn) claimSession(request *wire.ConnectRequest, reply *wire.Handshake)
 	c.server.replica.add(c)
 	for began, again := now(), true; again; again = now() < began.Add(handshakeRetries) {
 		command := state.Command{Kind: state.Resume, Conn: c.id, Timeout: c.timeout, LastZxidSeen: request.LastZxidSeen}
+		command.MaxSessions = c.server.cfg.MaxSessions
 		if request.Session == 0 {
 			command.Kind, reply.Session, reply.Password = state.Open, session.ID(randomID()), randomBytes(wire.PasswordBytes)
 		} else {
 			command.PreviousOwner = c.server.replica.owner(request.Session)
+			// A client hangs up before it tries elsewhere. So if it is still
+			// here, that owner is not its next connection.
+			if err := c.checkPresent(); err != nil {
+				return state.NoVerdict, err
+			}
 		}
 		command.Session, command.Password = reply.Session, session.HashPassword(reply.Password)
 		c.server.node.ProposeNow(command.Append(nil))
@@ -106,6 +118,17 @@ func (c *conn) claimSession(request *wire.ConnectRequest, reply *wire.Handshake)
 		}
 	}
 	return state.NoVerdict, errOvertaken
+}
+
+// checkPresent fails if the client has hung up behind its handshake.
+func (c *conn) checkPresent() error {
+	if err := c.socket.SetReadDeadline(time.Now().Add(hangUpWait)); err != nil {
+		return err
+	}
+	if err := c.frames.Prefetch(maxHandshakeBytes); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	return c.socket.SetReadDeadline(time.Time{})
 }
 
 // patience is how long the member may go unconfirmed before it closes c. A

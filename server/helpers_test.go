@@ -91,7 +91,7 @@ func (e ensemble) wipe(member int) {
 
 type client struct {
 	*wiretest.Conn
-	t *testing.T
+	t testing.TB
 }
 
 // dial tries until the member answers the handshake, as a real client would.
@@ -179,7 +179,7 @@ func (c client) wantClosed() {
 }
 
 func closedByPeer(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // exchange sends raw bytes and returns all that comes back before the server

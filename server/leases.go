@@ -54,6 +54,8 @@ func (s *Server) tendConnections() {
 			case unconfirmed > c.patience():
 				c.close(errNoLeader)
 			case !c.established.Load():
+			case c.blocksIntake(now):
+				c.close(errSlowSender)
 			case c.heldBack.Load() && now > session.Instant(c.lastActive.Load()).Add(c.timeout/2):
 				c.close(errHeldBack)
 			case now > session.Instant(c.lastRenewal.Load()).Add(c.timeout/10):

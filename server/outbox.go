@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -11,11 +11,12 @@ import (
 
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
+	"github.com/coordd/coordd/znode"
 )
 
 const (
-	// A connection is not read while this much waits to be written.
-	fullOutboxBytes = 1 << 20
+	// A connection is not read while this many times its share waits to be written.
+	fullOutboxShares = 8
 	// Events, and answers to what was already read, still arrive then. Past
 	// this the connection is closed, since skipping one would hide it for good.
 	maxOutboxBytes = 160 << 20
@@ -28,13 +29,15 @@ const (
 	lingerTimeout = time.Second
 )
 
-var errSlowClient = errors.New("the client is not reading")
+var errSlowClient = fmt.Errorf("%w: the client is not reading its replies and events", errOverload)
 
 // An outbox holds what a connection has yet to write. Adding to it never blocks.
 type outbox struct {
-	socket net.Conn
-	stats  *stats
-	fail   func(error)
+	socket  net.Conn
+	stats   *stats
+	backlog *backlog
+	share   *atomic.Int64
+	fail    func(error)
 	// drained is called when the client has taken a piece while the outbox is
 	// full. Its pings go unread then, so that is its only sign of life.
 	drained func() session.Instant
@@ -46,17 +49,28 @@ type outbox struct {
 
 	mu     sync.Mutex
 	pieces []piece
-	// These two change under mu, and may be read without it.
+	// current is the piece being written, while the backlog counts it.
+	current piece
+	// usualBytes follows the size of recent pieces.
+	usualBytes int
+	// These change under mu, and may be read without it.
 	sealed atomic.Bool
 	bytes  atomic.Int64
+	// waitingSince is when the client last took something or had nothing to
+	// take. It is zero while that is so.
+	waitingSince atomic.Int64
 }
 
-// A piece is some encoded frames, or else one large reply. That only points at
-// data which never changes, so adding it costs little time under the replica's
-// lock, and little memory while it waits.
+// A piece is some encoded frames, or else one large reply.
 type piece struct {
-	encoded       *[]byte
-	reply         *wire.Reply
+	encoded *[]byte
+	// charged is the size of encoded's memory.
+	charged int
+
+	large *largeReply
+	xid   int32
+	zxid  znode.Zxid
+
 	frames, bytes int
 }
 
@@ -64,31 +78,30 @@ func (o *outbox) addReply(reply *wire.Reply) {
 	if !o.lock() {
 		return
 	}
-	defer o.mu.Unlock()
 	if size := reply.ReadBytes(); size >= largeReplyBytes {
-		o.pieces = append(o.pieces, piece{reply: new(*reply), frames: 1, bytes: size})
+		o.push(piece{large: o.backlog.hold(reply, size), xid: reply.Xid, zxid: reply.Zxid, frames: 1, bytes: size})
 		o.bytes.Add(int64(size))
-		return
+	} else {
+		last := o.openPiece()
+		o.extend(last, reply.Append(*last.encoded))
 	}
-	last := o.openPiece()
-	o.extend(last, reply.Append(*last.encoded))
+	o.unlock()
 }
 
 func (o *outbox) addFrame(frame []byte) {
 	if o.lock() {
-		defer o.mu.Unlock()
 		last := o.openPiece()
 		o.extend(last, append(*last.encoded, frame...))
+		o.unlock()
 	}
 }
 
 // lock reports false, and leaves mu unlocked, if nothing may be added.
 func (o *outbox) lock() bool {
-	o.mu.Lock()
 	if o.size() > maxOutboxBytes {
-		o.sealed.Store(true)
-		o.fail(errSlowClient)
+		o.discard(errSlowClient)
 	}
+	o.mu.Lock()
 	if o.sealed.Load() {
 		o.mu.Unlock()
 		return false
@@ -96,9 +109,22 @@ func (o *outbox) lock() bool {
 	return true
 }
 
+func (o *outbox) unlock() {
+	o.mu.Unlock()
+	if o.backlog.over() {
+		o.backlog.shed()
+	}
+}
+
+func (o *outbox) push(p piece) {
+	if o.pieces = append(o.pieces, p); o.waitingSince.Load() == 0 {
+		o.waitingSince.Store(int64(now()))
+	}
+}
+
 func (o *outbox) openPiece() *piece {
-	if last := len(o.pieces) - 1; last < 0 || o.pieces[last].reply != nil || o.pieces[last].bytes >= pieceBytes {
-		o.pieces = append(o.pieces, piece{encoded: borrowBuffer()})
+	if last := len(o.pieces) - 1; last < 0 || o.pieces[last].large != nil || o.pieces[last].bytes >= pieceBytes {
+		o.push(piece{encoded: borrowBuffer(o.usualBytes)})
 	}
 	return &o.pieces[len(o.pieces)-1]
 }
@@ -106,11 +132,14 @@ func (o *outbox) openPiece() *piece {
 // extend notes that a piece has grown by one frame.
 func (o *outbox) extend(p *piece, encoded []byte) {
 	o.bytes.Add(int64(len(encoded) - p.bytes))
-	*p.encoded, p.frames, p.bytes = encoded, p.frames+1, len(encoded)
+	if cap(encoded) != p.charged {
+		o.backlog.bytes.Add(int64(cap(encoded) - p.charged))
+	}
+	*p.encoded, p.frames, p.bytes, p.charged = encoded, p.frames+1, len(encoded), cap(encoded)
 }
 
 func (o *outbox) size() int  { return int(o.bytes.Load()) }
-func (o *outbox) full() bool { return o.size() >= fullOutboxBytes }
+func (o *outbox) full() bool { return o.bytes.Load() >= fullOutboxShares*o.share.Load() }
 
 // seal makes the outbox ignore all that is added from now on.
 func (o *outbox) seal() {
@@ -161,39 +190,77 @@ func (o *outbox) writePiece() (more bool) {
 		o.mu.Unlock()
 		return false
 	}
-	next, wasFull := o.pieces[0], o.full()
-	o.pieces = slices.Delete(o.pieces, 0, 1)
+	next := o.pieces[0]
+	o.current, o.pieces = next, slices.Delete(o.pieces, 0, 1)
 	o.bytes.Add(-int64(next.bytes))
+	if next.large == nil {
+		o.usualBytes = max(next.bytes, o.usualBytes/2)
+	}
 	more = len(o.pieces) > 0
 	o.mu.Unlock()
-	if wasFull {
+	if o.size()+next.bytes >= fullOutboxShares*leastShareBytes { // It may have been full.
 		signal(o.progress)
 	}
 
-	if next.reply != nil {
-		next.encoded = borrowBuffer()
-		*next.encoded = next.reply.Append(*next.encoded)
-	}
-	defer returnBuffer(next.encoded)
 	o.stats.sent.Add(int64(next.frames))
-	for chunk := range slices.Chunk(*next.encoded, 2*pieceBytes) {
-		if _, err := o.socket.Write(chunk); err != nil {
-			o.abort(err)
-			return false
+	var err error
+	if next.large != nil {
+		head, rest := wire.Readdress(next.large.frame(), next.xid, next.zxid)
+		if err = o.write(head); err == nil {
+			err = o.write(rest)
 		}
-		if o.full() {
-			o.drained()
-		}
+	} else {
+		err = o.write(*next.encoded)
+		returnBuffer(next.encoded)
+	}
+	if err != nil {
+		o.discard(err)
+		return false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.backlog.release(&o.current)
+	if len(o.pieces) == 0 {
+		o.waitingSince.Store(0)
 	}
 	return more
 }
 
-// abort closes the socket at once, since nothing may follow part of a frame.
-func (o *outbox) abort(err error) {
-	if socket, ok := o.socket.(*net.TCPConn); ok {
-		// Otherwise a slow client hears of it only after all that the kernel holds.
-		_ = socket.SetLinger(0)
+func (o *outbox) write(data []byte) error {
+	for chunk := range slices.Chunk(data, 2*pieceBytes) {
+		if _, err := o.socket.Write(chunk); err != nil {
+			return err
+		}
+		if o.waitingSince.Store(int64(now())); o.full() {
+			o.drained()
+		}
 	}
-	_ = o.socket.Close()
-	o.fail(err)
+	return nil
+}
+
+// discard drops all that is unwritten, and so has to close the socket at once.
+func (o *outbox) discard(cause error) {
+	o.fail(cause)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sealed.Store(true)
+	// Closing comes first, since the client must not see what follows a gap.
+	reset(o.socket)
+	o.backlog.release(&o.current)
+	for i := range o.pieces {
+		o.backlog.release(&o.pieces[i])
+	}
+	o.pieces = nil
+	o.bytes.Store(0)
+	o.waitingSince.Store(0)
+}
+
+// reset closes a socket without waiting for its peer. After an ordinary close,
+// a slow client would hear of it only after all that the kernel holds.
+func reset(socket net.Conn) {
+	// An error means that the socket has failed already.
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = socket.Close()
 }

@@ -14,6 +14,8 @@ const (
 	// Parked reads are answered all at once, inside Apply, so their weight is
 	// what bounds both the outbox and the wait of every other client.
 	maxParkedWeight = 128
+	// A parked request weighs one more for each this many bytes of its own.
+	parkedBytesPerWeight = 256
 )
 
 // A pipeline keeps one connection's replies in order. Its writes come back from
@@ -52,6 +54,7 @@ func (p *pipeline) park(request localRequest, unsubmitted int) (parked, full boo
 		return false, false
 	}
 	request.frame = bytes.Clone(request.frame)
+	request.weight += len(request.frame) / parkedBytesPerWeight
 	p.parked = append(p.parked, parkedRequest{request, p.submitted + unsubmitted})
 	p.bytes += len(request.frame)
 	p.parkedWeight += request.weight

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -82,96 +83,17 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 	case wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches:
 		err = c.manageWatch(&request.Op)
 	case wire.OpSetWatches, wire.OpSetWatches2:
-		c.restoreWatches(&request.Watches)
+		err = c.restoreWatches(&request.Watches)
 	default:
 		err = r.machine.Read(&request.Op, &who.Caller, &reply.Result)
+		reply.Path = request.Path // Not sent, but it tells the backlog which replies are alike.
 		if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
 			mode := watch.Data
 			if request.Opcode == wire.OpGetChildren || request.Opcode == wire.OpGetChildren2 {
 				mode = watch.Children
 			}
-			c.watch(request.Path, mode)
+			err = cmp.Or(c.watch(request.Path, mode), err)
 		}
 	}
 	return err
-}
-
-func (c *conn) watch(path string, mode watch.Mode) {
-	r := c.server.replica
-	r.watching.Lock()
-	defer r.watching.Unlock()
-	r.watches.Add(c, path, mode)
-}
-
-var (
-	addedModes    = map[wire.WatchKind]watch.Mode{wire.AddPersistent: watch.Persistent, wire.AddRecursive: watch.Recursive}
-	selectedModes = map[wire.WatchKind]watch.Mode{
-		wire.WatchChildren: watch.Children, wire.WatchData: watch.Data, wire.WatchAny: watch.Any,
-		wire.WatchPersistent: watch.Persistent, wire.WatchRecursive: watch.Recursive,
-	}
-)
-
-func (c *conn) manageWatch(op *wire.Op) error {
-	modes := selectedModes
-	if op.Opcode == wire.OpAddWatch {
-		modes = addedModes
-	}
-	mode, known := modes[op.WatchKind]
-	if !known {
-		return wire.ErrMarshalling
-	}
-	r := c.server.replica
-	r.watching.Lock()
-	defer r.watching.Unlock()
-	switch {
-	case op.Opcode == wire.OpAddWatch:
-		r.watches.Add(c, op.Path, mode)
-	case r.watches.Modes(c, op.Path)&mode == 0:
-		return wire.ErrNoWatcher
-	case op.Opcode == wire.OpRemoveWatches:
-		r.watches.Remove(c, op.Path, mode)
-	}
-	return nil
-}
-
-// restoreWatches sets the watches that a client had on its last connection,
-// firing at once each one-shot watch whose node has changed since.
-func (c *conn) restoreWatches(w *wire.Watches) {
-	tree := c.server.replica.machine.Tree
-	fire := func(event znode.EventType, path string) {
-		c.out.addFrame((&wire.Event{Zxid: wire.NoZxid, Type: event, Path: path}).Append(nil))
-	}
-	for _, path := range w.Data {
-		switch n := tree.Lookup(path); {
-		case n == nil:
-			fire(znode.Deleted, path)
-		case n.Stat().Mzxid > w.Since:
-			fire(znode.DataChanged, path)
-		default:
-			c.watch(path, watch.Data)
-		}
-	}
-	for _, path := range w.Exist {
-		if tree.Lookup(path) != nil {
-			fire(znode.Created, path)
-		} else {
-			c.watch(path, watch.Data)
-		}
-	}
-	for _, path := range w.Children {
-		switch n := tree.Lookup(path); {
-		case n == nil:
-			fire(znode.Deleted, path)
-		case n.Stat().Pzxid > w.Since:
-			fire(znode.ChildrenChanged, path)
-		default:
-			c.watch(path, watch.Children)
-		}
-	}
-	for _, path := range w.Persistent {
-		c.watch(path, watch.Persistent)
-	}
-	for _, path := range w.Recursive {
-		c.watch(path, watch.Recursive)
-	}
 }

@@ -46,6 +46,7 @@ type replica struct {
 	touched  []*conn
 	watchers []*conn
 	expired  []session.ID
+	refused  *conn
 	event    []byte
 }
 
@@ -94,6 +95,10 @@ func (r *replica) Apply(batch consensus.Batch) {
 	for _, id := range r.expired {
 		r.log.Info("session expired", "session", id.String())
 	}
+	if c := r.refused; c != nil {
+		r.refused = nil
+		c.server.warnOfClient(c.socket, "refused a write: the tree has reached maxTreeBytes", slog.Int64("limit", c.server.cfg.MaxTreeBytes))
+	}
 	clear(r.touched)
 	r.touched, r.expired = r.touched[:0], r.expired[:0]
 	r.stats.batchBytes.record(int64(len(batch.Data)), 1)
@@ -111,6 +116,9 @@ func (r *replica) deliver(outcome *state.Outcome) {
 	case c == nil:
 	case outcome.Reply != nil:
 		c.out.addReply(outcome.Reply)
+		if outcome.TreeFull {
+			r.refused = c
+		}
 		if outcome.Evicted == 0 {
 			c.pipeline.answer(r.now, c.answerLocally)
 		}

@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/internal/state"
@@ -31,16 +28,17 @@ type Server struct {
 	replica  *replica
 	stats    stats
 
-	clientWarnings rate.Sometimes
+	admission admission
+	intake    intake
+	backlog   backlog
+	// clientWarnings holds a *rate.Sometimes for each message.
+	clientWarnings sync.Map
 
 	// ctx ends when the server stops serving clients.
 	ctx    context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 	close  func() error
-
-	admission sync.Mutex
-	connsByIP map[netip.Addr]int
 }
 
 // Start opens the member's data and starts serving. It returns without waiting
@@ -48,8 +46,7 @@ type Server struct {
 // in cfg.
 func Start(cfg Config) (*Server, error) {
 	cfg = cfg.withDefaults()
-	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, connsByIP: map[netip.Addr]int{}}
-	s.clientWarnings.Interval = time.Second
+	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener}
 	if err := s.open(); err != nil {
 		for _, listener := range []net.Listener{s.listener, cfg.PeerListener} {
 			if listener != nil {
@@ -78,6 +75,9 @@ func (s *Server) open() (err error) {
 		}
 	}
 	s.replica = newReplica(s.log, &s.stats)
+	s.admission.init(&s.cfg)
+	s.intake.init()
+	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())
 	if s.node, err = consensus.Open(s.cfg.consensus(), s.replica); errors.Is(err, consensus.ErrSecretRequired) {
 		return fmt.Errorf("%w; %s", err, howToMakeSecret)
 	} else if err != nil {
@@ -156,59 +156,6 @@ func (s *Server) followNode() {
 			return
 		}
 	}
-}
-
-func (s *Server) accept() {
-	s.tasks.Go(func() {
-		<-s.ctx.Done()
-		_ = s.listener.Close() // It only ends the loop below.
-	})
-	for {
-		socket, err := s.listener.Accept()
-		if err == nil {
-			s.tasks.Go(func() { s.serve(socket) })
-			continue
-		}
-		if s.ctx.Err() != nil {
-			return
-		}
-		// Running out of descriptors passes.
-		s.log.Warn("cannot accept a connection", "error", err)
-		select {
-		case <-s.ctx.Done():
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-func (s *Server) serve(socket net.Conn) {
-	var ip netip.Addr
-	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		ip = remote.AddrPort().Addr().Unmap().WithZone("")
-	}
-	open := s.countConnection(ip, +1)
-	defer s.countConnection(ip, -1)
-	if limit := s.cfg.MaxConnectionsPerIP; limit > 0 && open > limit {
-		s.warnOfClient(socket, "refused a connection: too many from one address", slog.Int("limit", limit))
-		_ = socket.Close()
-		return
-	}
-	newConn(s, socket, ip).serve()
-}
-
-// warnOfClient logs at most once a second, however fast clients try again.
-func (s *Server) warnOfClient(socket net.Conn, message string, detail slog.Attr) {
-	s.clientWarnings.Do(func() { s.log.Warn(message, "client", socket.RemoteAddr().String(), detail) })
-}
-
-func (s *Server) countConnection(ip netip.Addr, change int) int {
-	s.stats.connections.Add(int64(change))
-	s.admission.Lock()
-	defer s.admission.Unlock()
-	if s.connsByIP[ip] += change; s.connsByIP[ip] == 0 {
-		delete(s.connsByIP, ip)
-	}
-	return s.connsByIP[ip]
 }
 
 var clockStart = time.Now()

@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -125,6 +126,26 @@ func TestAbandonedHandshakeDoesNotTakeTheSessionBack(t *testing.T) {
 	e.open(followers[0], long).do(ping) // Follows the abandoned handshake through the log.
 	c.do(ping)
 }
+
+func TestHandshakeThatArrivesAfterItsClientHasLeftIsIgnored(t *testing.T) {
+	s := startPiped(t)
+	live := s.open()
+	// As a slow network would deliver them: the handshake, and then the hanging up.
+	socket, answers := net.Pipe()
+	handshake := (&wire.ConnectRequest{Handshake: live.Handshake}).Append(nil)
+	s.sockets <- prerecorded{socket, bytes.NewReader(handshake)}
+	if answer, err := io.ReadAll(answers); err != nil || len(answer) > 0 {
+		t.Fatalf("the handshake got %x and error %v", answer, err)
+	}
+	live.do(ping)
+}
+
+type prerecorded struct {
+	net.Conn
+	input io.Reader
+}
+
+func (p prerecorded) Read(buf []byte) (int, error) { return p.input.Read(buf) }
 
 func TestClientBusyReadingKeepsItsSessionAndOneThatStopsIsCutOff(t *testing.T) {
 	t.Parallel()

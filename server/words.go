@@ -54,7 +54,7 @@ func (s *Server) srvr() string {
 	fmt.Fprintf(&text, "Latency min/avg/max: %d/%.4f/%d\n",
 		latency.least/1000, float64(latency.total)/1000/float64(max(1, latency.count)), latency.most/1000)
 	fmt.Fprintf(&text, "Received: %d\nSent: %d\n", s.stats.received.Load(), s.stats.sent.Load())
-	fmt.Fprintf(&text, "Connections: %d\nOutstanding: %d\n", s.stats.connections.Load(), state.outstanding)
+	fmt.Fprintf(&text, "Connections: %d\nOutstanding: %d\n", s.admission.count(), state.outstanding)
 	// ZooKeeper counts the root twice.
 	fmt.Fprintf(&text, "Zxid: %v\nMode: %s\nNode count: %d\n", state.zxid, mode, state.nodes+1)
 	if sizes := s.stats.batchBytes.summary(); mode == "leader" {

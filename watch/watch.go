@@ -3,7 +3,12 @@
 // the telling is the caller's.
 package watch
 
-import "github.com/coordd/coordd/znode"
+import (
+	"iter"
+	"maps"
+
+	"github.com/coordd/coordd/znode"
+)
 
 // A Mode is a set of kinds of watch. All kinds can be on one path at once.
 type Mode uint8
@@ -42,6 +47,26 @@ type Table[W comparable] struct {
 	// lengths groups the paths in recursive by length. Looking up every
 	// ancestor of a deep path would hash it once for each of its names.
 	lengths map[int]map[string]struct{}
+	// load is the sum of loads, each of which is the sum of Weight over a watcher's paths.
+	load  int
+	loads map[W]int
+}
+
+// Weight is what watching a path counts for: one, or more if it is very long.
+func Weight(path string) int { return 1 + len(path)/512 }
+
+// Load returns the Weight of all that one watcher watches, and of all that all do.
+func (t *Table[W]) Load(watcher W) (own, total int) { return t.loads[watcher], t.load }
+
+// All yields each watcher with the paths that it watches.
+func (t *Table[W]) All() iter.Seq2[W, iter.Seq[string]] {
+	return func(yield func(W, iter.Seq[string]) bool) {
+		for watcher, paths := range t.paths {
+			if !yield(watcher, maps.Keys(paths)) {
+				return
+			}
+		}
+	}
 }
 
 // Add sets watches. Setting one twice is the same as setting it once.
@@ -112,7 +137,17 @@ func (t *Table[W]) set(watcher W, path string, mode Mode) {
 	update(&t.exact, path, watcher, mode&^Recursive, mode&^Recursive != 0)
 	update(&t.recursive, path, watcher, Recursive, mode&Recursive != 0)
 	update(&t.lengths, len(path), path, struct{}{}, t.recursive[path] != nil)
+	before := len(t.paths[watcher])
 	update(&t.paths, watcher, path, struct{}{}, mode != 0)
+	if t.loads == nil {
+		t.loads = map[W]int{}
+	}
+	after := len(t.paths[watcher])
+	growth := (after - before) * Weight(path)
+	t.load += growth
+	if t.loads[watcher] += growth; after == 0 {
+		delete(t.loads, watcher)
+	}
 }
 
 // update stores or deletes a value in a map of maps, leaving no inner map empty.

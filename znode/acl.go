@@ -108,6 +108,14 @@ func appendPolicyKey(key []byte, entries []ACL) []byte {
 	return key
 }
 
+// Bytes returns about how much memory the Policy takes.
+func (p *Policy) Bytes() int { return policyBytes(p.key, p.entries) }
+
+func policyBytes[K string | []byte](key K, entries []ACL) int {
+	const entryBytes = 128
+	return len(key) + entryBytes*len(entries)
+}
+
 // Entries returns the list, which the caller must not change.
 func (p *Policy) Entries() []ACL { return p.entries }
 
@@ -197,7 +205,10 @@ func validIdentity(identity Identity) bool {
 }
 
 // policyTable lets nodes with equal lists share one Policy.
-type policyTable map[string]*sharedPolicy
+type policyTable struct {
+	byKey map[string]*sharedPolicy
+	bytes int64
+}
 
 type sharedPolicy struct {
 	*Policy
@@ -205,19 +216,21 @@ type sharedPolicy struct {
 }
 
 // retain counts one more user of p's list and returns the Policy to use for it.
-func (t policyTable) retain(p *Policy) *Policy {
-	shared := t[p.key]
+func (t *policyTable) retain(p *Policy) *Policy {
+	shared := t.byKey[p.key]
 	if shared == nil {
 		shared = &sharedPolicy{Policy: p}
-		t[p.key] = shared
+		t.byKey[p.key] = shared
+		t.bytes += int64(p.Bytes())
 	}
 	shared.nodes++
 	return shared.Policy
 }
 
-func (t policyTable) release(p *Policy) {
-	shared := t[p.key]
+func (t *policyTable) release(p *Policy) {
+	shared := t.byKey[p.key]
 	if shared.nodes--; shared.nodes == 0 {
-		delete(t, p.key)
+		delete(t.byKey, p.key)
+		t.bytes -= int64(p.Bytes())
 	}
 }

@@ -21,6 +21,7 @@ type Tree struct {
 	policies   policyTable
 	ephemerals map[session.ID]map[string]struct{}
 	unwanted   *btree.BTreeG[unwantedNode]
+	nodeBytes  int64
 
 	txn Txn
 }
@@ -50,7 +51,7 @@ func NewTree() *Tree {
 func newEmptyTree() *Tree {
 	earlier := func(a, b unwantedNode) bool { return a.due < b.due || a.due == b.due && a.path < b.path }
 	return &Tree{
-		policies:   policyTable{},
+		policies:   policyTable{byKey: map[string]*sharedPolicy{}},
 		ephemerals: map[session.ID]map[string]struct{}{},
 		unwanted:   btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),
 	}
@@ -58,6 +59,10 @@ func newEmptyTree() *Tree {
 
 // Len returns the number of nodes, the root included.
 func (t *Tree) Len() int { return t.root.Descendants() + 1 }
+
+// Bytes returns about how much memory the tree takes. It follows from the nodes
+// alone, so every copy of a tree gives the same number.
+func (t *Tree) Bytes() int64 { return t.nodeBytes + t.policies.bytes }
 
 // Lookup returns the node at path, or nil. As in ZooKeeper, "" is the root too.
 func (t *Tree) Lookup(path string) *Node {
@@ -179,7 +184,19 @@ func (t *Tree) detach(path string) *Node {
 	return parent
 }
 
+// bytes is n's share of Tree.Bytes. The indexes hold the whole path of a node
+// that is not Persistent.
+func (n *Node) bytes(path string) int64 {
+	const fixedBytes = 128
+	if n.kind == Persistent {
+		path = path[strings.LastIndexByte(path, '/')+1:]
+	}
+	return int64(fixedBytes + len(path) + len(n.data))
+}
+
+// index needs only the name of a Persistent node, not its path.
 func (t *Tree) index(path string, n *Node) {
+	t.nodeBytes += n.bytes(path)
 	if shared := t.policies.retain(n.policy); shared != n.policy {
 		n.policy = shared
 	}
@@ -193,6 +210,7 @@ func (t *Tree) index(path string, n *Node) {
 }
 
 func (t *Tree) unindex(path string, n *Node) {
+	t.nodeBytes -= n.bytes(path)
 	t.policies.release(n.policy)
 	t.unindexUnwanted(path, n)
 	if owner := session.ID(n.lifetime); n.kind == Ephemeral {

@@ -210,6 +210,7 @@ func (tx *Txn) SetData(path string, data []byte, version int32) (Stat, error) {
 	}
 	n = tx.update(path, n)
 	tx.tree.unindexUnwanted(path, n)
+	tx.tree.nodeBytes += int64(len(data) - len(n.data))
 	n.data, n.version, n.mzxid, n.mtime = bytes.Clone(data), n.version+1, tx.zxid, tx.time
 	tx.tree.indexUnwanted(path, n)
 	tx.changes = append(tx.changes, Change{DataChanged, path, n.policy})
@@ -267,12 +268,11 @@ func (tx *Txn) policy(requested []ACL) (_ *Policy, err error) {
 		return nil, err
 	}
 	tx.key = appendPolicyKey(tx.key[:0], tx.acl)
-	if shared := tx.tree.policies[string(tx.key)]; shared != nil {
+	if shared := tx.tree.policies.byKey[string(tx.key)]; shared != nil {
 		return shared.Policy, nil
 	}
 	if slices.ContainsFunc(requested, func(e ACL) bool { return e.Scheme == SchemeAuth }) {
-		const entryBytes = 128
-		if tx.expansionBytes += len(tx.key) + entryBytes*len(tx.acl); tx.expansionBytes > maxExpansionBytes {
+		if tx.expansionBytes += policyBytes(tx.key, tx.acl); tx.expansionBytes > maxExpansionBytes {
 			return nil, ErrInvalidACL
 		}
 	}

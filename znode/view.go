@@ -122,7 +122,7 @@ func (l *loader) add(r *Record) error {
 // finishBelow indexes the nodes at depth and deeper, whose children are all in.
 func (l *loader) finishBelow(depth int) {
 	for last := len(l.nodes) - 1; last >= depth; last-- {
-		n, path := l.nodes[last], ""
+		n, path := l.nodes[last], l.names[last]
 		if n.kind != Persistent { // No index holds the path of any other.
 			path = strings.Join(l.names, "/")
 		}

@@ -20,6 +20,7 @@ var (
 	ErrNodeExists              = errors.New("node already exists")
 	ErrNotEmpty                = errors.New("node has children")
 	ErrInvalidACL              = errors.New("invalid ACL")
+	ErrQuotaExceeded           = errors.New("a quota or a limit of the server has been reached")
 )
 
 // A Zxid numbers a transaction. Later transactions have higher ones.

@@ -1,6 +1,7 @@
 package jute
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -41,9 +42,11 @@ const (
 type FrameReader struct {
 	source io.Reader
 	limit  int
-	buf    []byte
-	start  int // buf[start:] is unread
-	idle   int // counts towards idleReads
+	// keep, if set, is the size of the largest buffer that outlasts a frame.
+	keep  int
+	buf   []byte
+	start int // buf[start:] is unread
+	idle  int // counts towards idleReads
 }
 
 // NewFrameReader returns a reader of frames of at most limit bytes.
@@ -53,6 +56,15 @@ func NewFrameReader(source io.Reader, limit int) *FrameReader {
 
 // SetLimit changes the limit for the frames not yet read.
 func (r *FrameReader) SetLimit(limit int) { r.limit = limit }
+
+// SetReadAhead limits the reader's memory to about this many bytes, except
+// while it reads a longer frame.
+func (r *FrameReader) SetReadAhead(bytes int) { r.keep = bytes }
+
+func (r *FrameReader) keepBytes() int { return cmp.Or(r.keep, max(readAheadBytes, r.limit/16)) }
+
+// Buffered returns how many bytes have arrived and are unread.
+func (r *FrameReader) Buffered() int { return len(r.buf) - r.start }
 
 // Ready reports whether Next will return without reading from the source.
 func (r *FrameReader) Ready() bool {
@@ -71,20 +83,37 @@ func (r *FrameReader) Prefix() ([]byte, error) {
 	return r.buf[r.start : r.start+PrefixBytes], nil
 }
 
-// Next returns the contents of the next frame, valid until the next call.
-func (r *FrameReader) Next() ([]byte, error) {
+// Length waits for the next frame's length, and leaves the frame unread.
+func (r *FrameReader) Length() (int, error) {
 	if err := r.fill(PrefixBytes); err != nil {
-		return nil, err
+		return 0, err
 	}
 	n := r.length()
 	if n < 0 || n > r.limit {
-		return nil, &FrameSizeError{n, r.limit}
+		return 0, &FrameSizeError{n, r.limit}
+	}
+	return n, nil
+}
+
+// Prefetch waits until this many bytes are unread.
+func (r *FrameReader) Prefetch(bytes int) error { return r.fill(bytes) }
+
+// Next returns the contents of the next frame, valid until the next call.
+func (r *FrameReader) Next() ([]byte, error) {
+	n, err := r.Length()
+	if err != nil {
+		return nil, err
 	}
 	if err := r.fill(PrefixBytes + n); err != nil {
 		return nil, err
 	}
 	r.start += PrefixBytes + n
-	return r.buf[r.start-n : r.start : r.start], nil
+	frame := r.buf[r.start-n : r.start : r.start]
+	if r.start == len(r.buf) && cap(r.buf) > r.keepBytes() {
+		// One large frame must not cost memory for the life of a connection.
+		r.buf, r.start = nil, 0
+	}
+	return frame, nil
 }
 
 func (r *FrameReader) length() int {
@@ -94,7 +123,7 @@ func (r *FrameReader) length() int {
 // fill reads until at least n bytes are unread.
 func (r *FrameReader) fill(n int) error {
 	for len(r.buf)-r.start < n {
-		r.makeRoom()
+		r.makeRoom(n)
 		read, err := r.source.Read(r.buf[len(r.buf):cap(r.buf)])
 		r.buf = r.buf[:len(r.buf)+read]
 		if err != nil && len(r.buf) < n {
@@ -108,20 +137,20 @@ func (r *FrameReader) fill(n int) error {
 }
 
 // makeRoom moves the unread bytes to the front of a buffer that has space
-// behind them. A buffer that the last read filled is enlarged, so that a busy
-// source is read in few calls, and one that is no longer needed is dropped, so
-// that one large frame does not cost memory for the life of a connection.
-func (r *FrameReader) makeRoom() {
-	unread, size := r.buf[r.start:], cap(r.buf)
+// behind them, on the way to having needed bytes. A buffer that the last read
+// filled is enlarged, so that a busy source is read in few calls, and one that
+// is hardly used is dropped.
+func (r *FrameReader) makeRoom(needed int) {
+	unread, size, most := r.buf[r.start:], cap(r.buf), max(needed, r.keepBytes())
 	if r.idle++; len(r.buf) >= firstBufferBytes {
 		r.idle = 0
 	}
 	switch {
-	case len(unread) == 0 && (size > max(readAheadBytes, r.limit/16) || size > firstBufferBytes && r.idle >= idleReads):
+	case len(unread) == 0 && size > firstBufferBytes && r.idle >= idleReads:
 		r.buf = make([]byte, 0, firstBufferBytes)
-	case len(unread) == size || len(r.buf) == size && size < readAheadBytes:
+	case len(unread) == size || size > most || len(r.buf) == size && size < min(most, readAheadBytes):
 		grown := max(2*size, min(8*size, readAheadBytes), firstBufferBytes)
-		r.buf = append(make([]byte, 0, grown), unread...)
+		r.buf = append(make([]byte, 0, min(grown, most)), unread...)
 	case r.start > 0:
 		r.buf = append(r.buf[:0], unread...)
 	}

@@ -48,12 +48,16 @@ type Command struct {
 	// Requests.
 	Caller     znode.Caller
 	DisableTTL bool
-	Frames     []byte // as the client sent them, each with its length
+	// MaxTreeBytes, unless zero, is the size past which a write may not grow the tree.
+	MaxTreeBytes int64
+	Frames       []byte // as the client sent them, each with its length
 
 	// Open and Resume.
 	Password     session.PasswordHash
 	Timeout      time.Duration
 	LastZxidSeen znode.Zxid
+	// MaxSessions, unless zero, is the number of sessions at which an Open is refused.
+	MaxSessions int64
 	// PreviousOwner voids a Resume that another has overtaken, so that a
 	// handshake its client has long given up on cannot take the session back.
 	PreviousOwner session.ConnID
@@ -81,11 +85,13 @@ func (cmd *Command) code(c *jute.Codec) {
 	case Requests:
 		codeCaller(c, &cmd.Caller)
 		jute.Bool(c, &cmd.DisableTTL)
+		jute.Long(c, &cmd.MaxTreeBytes)
 		jute.Bytes(c, &cmd.Frames)
 	case Open, Resume:
 		jute.Fixed(c, cmd.Password[:])
 		jute.Long(c, &cmd.Timeout)
 		jute.Long(c, &cmd.LastZxidSeen)
+		jute.Long(c, &cmd.MaxSessions)
 		jute.Long(c, &cmd.PreviousOwner)
 	case Expire:
 		jute.Long(c, &cmd.Renewals)

@@ -25,6 +25,8 @@ type Machine struct {
 	request wire.Request
 	reply   wire.Reply
 	outcome Outcome
+	// ceiling is the size that the transaction under way may give the tree.
+	ceiling int64
 }
 
 // New returns the state of a new ensemble.
@@ -54,6 +56,8 @@ type Outcome struct {
 	Verdict Verdict
 	// Evicted is a connection that no longer speaks for its session.
 	Evicted session.ConnID
+	// TreeFull says that the write was refused for Command.MaxTreeBytes.
+	TreeFull bool
 }
 
 // A Verdict is the result of a handshake, or of an expiry.
@@ -70,6 +74,8 @@ const (
 	Overtaken
 	// FromTheFuture means that the client has seen a zxid that this ensemble has not.
 	FromTheFuture
+	// Crowded means that there are too many sessions to open another.
+	Crowded
 )
 
 // Apply carries out an entry's commands. It calls deliver after each step,
@@ -116,6 +122,9 @@ func (m *Machine) handshake(cmd *Command) Verdict {
 		return FromTheFuture
 	}
 	if cmd.Kind == Open {
+		if cmd.MaxSessions > 0 && int64(m.Sessions.Len()) >= cmd.MaxSessions {
+			return Crowded
+		}
 		opened := session.Session{
 			ID: cmd.Session, Password: cmd.Password, Owner: cmd.Conn, Timeout: cmd.Timeout, LongestTimeout: cmd.Timeout,
 		}

@@ -192,3 +192,46 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+// FuzzCommands checks that no log entry makes a machine panic, or part ways with
+// one that has been through a snapshot.
+func FuzzCommands(f *testing.F) {
+	for seed := range 20 {
+		f.Add(slices.Concat(rapid.SliceOfN(rapid.Custom(randomCommand), 1, 6).Example(seed)...))
+	}
+	f.Fuzz(func(t *testing.T, commands []byte) {
+		m := withSession()
+		apply(m, commands)
+		restored, err := state.Restore(bytes.NewReader(snapshot(t, m)), 0)
+		if err != nil || restored.Tree.Bytes() != m.Tree.Bytes() {
+			t.Fatalf("the snapshot does not come back the same: %v", err)
+		}
+		if a, b := apply(m, commands), apply(restored, commands); !slices.Equal(a, b) {
+			t.Fatalf("one machine gave %q, and the other %q", a, b)
+		}
+	})
+}
+
+// FuzzSnapshot checks that whatever Restore accepts is a state that works.
+func FuzzSnapshot(f *testing.F) {
+	var commands []byte
+	for seed := range 10 {
+		m := withSession()
+		commands = append(commands, slices.Concat(rapid.SliceOfN(rapid.Custom(randomCommand), 5, 5).Example(seed)...)...)
+		apply(m, commands)
+		f.Add(snapshot(f, m))
+	}
+	closing := requests(1, 1, wire.Op{Opcode: wire.OpCloseSession})
+	commands = closing.Append(commands)
+	f.Fuzz(func(t *testing.T, encoded []byte) {
+		m, err := state.Restore(bytes.NewReader(encoded), 0)
+		if err != nil {
+			return
+		}
+		apply(m, commands)
+		saved := snapshot(t, m)
+		if again, err := state.Restore(bytes.NewReader(saved), 0); err != nil || !bytes.Equal(snapshot(t, again), saved) {
+			t.Fatalf("the snapshot does not come back the same: %v", err)
+		}
+	})
+}

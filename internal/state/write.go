@@ -1,6 +1,9 @@
 package state
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 	"github.com/coordd/coordd/znode"
@@ -42,6 +45,7 @@ func (m *Machine) write(frame []byte, lease *session.Lease) {
 
 func (m *Machine) transact(request *wire.Request, reply *wire.Reply) (err error) {
 	tx := m.Tree.Begin(m.zxid, m.entry.UnixMillis, &m.command.Caller)
+	m.ceiling = max(cmp.Or(m.command.MaxTreeBytes, math.MaxInt64), m.Tree.Bytes())
 	var succeeded bool
 	if request.Opcode == wire.OpMulti {
 		succeeded, err = m.multi(tx, request.Ops, reply)
@@ -121,6 +125,10 @@ func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err 
 		err = tx.Check(op.Path, op.Version)
 	default:
 		err = wire.ErrUnimplemented
+	}
+	if err == nil && m.Tree.Bytes() > m.ceiling {
+		m.outcome.TreeFull = true
+		return znode.ErrQuotaExceeded
 	}
 	return err
 }

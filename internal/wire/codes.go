@@ -126,6 +126,7 @@ const (
 	AuthFailed              Code = -115
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
+	QuotaExceeded           Code = -125
 )
 
 // The refusals that do not come from the tree.
@@ -147,6 +148,7 @@ var errorCodes = []struct {
 	{znode.ErrBadArguments, BadArguments},
 	{znode.ErrInvalidACL, InvalidACL},
 	{znode.ErrNoChildrenForEphemerals, NoChildrenForEphemerals},
+	{znode.ErrQuotaExceeded, QuotaExceeded},
 	{ErrMarshalling, MarshallingError},
 	{ErrUnimplemented, Unimplemented},
 	{ErrNoWatcher, NoWatcher},

@@ -56,6 +56,16 @@ func (r *Reply) Append(buf []byte) []byte {
 	return c.Buffer()
 }
 
+// Readdress makes an encoded reply answer another request, without copying it:
+// the new frame is head followed by rest.
+func Readdress(frame []byte, xid int32, zxid znode.Zxid) (head, rest []byte) {
+	c := jute.Encoder(nil)
+	jute.Fixed(&c, frame[:jute.PrefixBytes])
+	jute.Int(&c, &xid)
+	jute.Long(&c, &zxid)
+	return c.Buffer(), frame[len(c.Buffer()):]
+}
+
 // Decode reads a frame's contents as the reply to a request with the given
 // opcode, which the frame does not repeat. Data is part of frame, not a copy.
 func (r *Reply) Decode(frame []byte, opcode Opcode) error {

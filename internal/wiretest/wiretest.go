@@ -51,6 +51,11 @@ func Dial(address string, request wire.ConnectRequest) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Over(socket, request)
+}
+
+// Over is Dial on a connection that is open already. It closes it on failure.
+func Over(socket net.Conn, request wire.ConnectRequest) (_ *Conn, err error) {
 	c := &Conn{Conn: socket, frames: jute.NewFrameReader(socket, math.MaxInt32)}
 	var frame []byte
 	if err = c.write(request.Append(nil)); err == nil {
@@ -61,7 +66,7 @@ func Dial(address string, request wire.ConnectRequest) (*Conn, error) {
 	}
 	if err != nil {
 		_ = socket.Close()
-		return nil, fmt.Errorf("handshake with %s: %w", address, err)
+		return nil, fmt.Errorf("handshake with %s: %w", socket.RemoteAddr(), err)
 	}
 	return c, nil
 }

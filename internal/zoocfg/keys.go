@@ -48,7 +48,8 @@ var rules = []rule{
 	{treatment: honoured, keys: `
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
-		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb`},
+		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
+		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes`},
 
 	{treatment: refused, lack: "has no TLS for clients", keys: "secureClientPort secureClientPortAddress"},
 	{treatment: refused, lack: "has no TLS for clients", harmless: "false", keys: "client.portUnification"},
@@ -65,7 +66,6 @@ var rules = []rule{
 	{treatment: refused, lack: "decides only by a plain majority", keys: "group.* weight.* oraclePath"},
 	{treatment: refused, lack: "does not enforce quotas", harmless: "false", keys: "enforceQuota"},
 	{treatment: refused, lack: "writes no audit log", harmless: "false", keys: "audit.enable"},
-	{treatment: refused, lack: "limits connections only per address, with maxClientCnxns", harmless: "0", keys: "maxCnxns"},
 	{treatment: refused, lack: "cannot insist on finding data in dataDir", harmless: "true",
 		keys: "datadir.autocreate db.autocreate"},
 	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},

@@ -110,7 +110,18 @@ func (r *resolver) limits() {
 	r.Config.MaxConnectionsPerIP = max(int(perIP), 0)
 	size, _ := r.integer("jute.maxbuffer", 1, server.RequestBytesLimit)
 	r.Config.MaxRequestBytes = cmp.Or(int(size), server.DefaultMaxRequestBytes)
+	r.Config.MaxConnections = int(r.limit("maxCnxns", math.MaxInt32, server.DefaultMaxConnections))
+	r.Config.MaxSessions = r.limit("maxSessions", math.MaxInt32, server.DefaultMaxSessions)
+	r.Config.MaxWatches = int(r.limit("maxWatches", math.MaxInt32, server.DefaultMaxWatches))
+	r.Config.MaxTreeBytes = r.limit("maxTreeBytes", math.MaxInt64, server.DefaultMaxTreeBytes)
+	r.Config.MaxBacklogBytes = r.limit("maxBacklogBytes", math.MaxInt64, server.DefaultMaxBacklogBytes)
 	r.Config.DisableTTL = !r.boolean("extendedTypesEnabled", true)
+}
+
+// limit takes zero, which is how ZooKeeper's maxCnxns says "unset", for the default.
+func (r *resolver) limit(key string, most, unset int64) int64 {
+	n, _ := r.integer(key, 0, most)
+	return cmp.Or(n, unset)
 }
 
 func sorted(values map[string]setting) []setting {

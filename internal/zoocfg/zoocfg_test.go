@@ -65,8 +65,10 @@ func loneConfig() server.Config {
 		Address: "0.0.0.0:2181", DataDir: "data", LogDir: "data",
 		MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 60 * time.Second,
 		MaxRequestBytes: server.DefaultMaxRequestBytes,
-		ContainerSweep:  server.DefaultContainerSweep,
-		SnapshotBytes:   server.DefaultSnapshotBytes,
+		MaxConnections:  server.DefaultMaxConnections, MaxSessions: server.DefaultMaxSessions, MaxWatches: server.DefaultMaxWatches,
+		MaxTreeBytes: server.DefaultMaxTreeBytes, MaxBacklogBytes: server.DefaultMaxBacklogBytes,
+		ContainerSweep: server.DefaultContainerSweep,
+		SnapshotBytes:  server.DefaultSnapshotBytes,
 	}
 }
 
@@ -137,6 +139,9 @@ func TestFiles(t *testing.T) {
 		{"prefix", lone + "zookeeper.extendedTypesEnabled=FALSE", nil, func(c *config) { c.DisableTTL = true }},
 		{"log directory", lone + "dataLogDir=wal", nil, func(c *config) { c.LogDir = "wal" }},
 		{"connections", lone + "maxClientCnxns=60", nil, func(c *config) { c.MaxConnectionsPerIP = 60 }},
+		{"limits", lone + "maxCnxns=1\nmaxSessions=2\nmaxWatches=3\nmaxTreeBytes=4\nmaxBacklogBytes=5", nil, func(c *config) {
+			c.MaxConnections, c.MaxSessions, c.MaxWatches, c.MaxTreeBytes, c.MaxBacklogBytes = 1, 2, 3, 4, 5
+		}},
 		{"hexadecimal", lone + "jute.maxbuffer=0x400000", nil, func(c *config) { c.MaxRequestBytes = 4 << 20 }},
 		{"sweep", lone + "znode.container.checkIntervalMs=100", nil, func(c *config) { c.ContainerSweep = time.Second / 10 }},
 		{"small snapshots", lone + "snapSizeLimitInKb=8", nil, func(c *config) { c.SnapshotBytes = 8192 }},
@@ -240,7 +245,7 @@ func TestWrongFiles(t *testing.T) {
 func TestRefusedKeysAreAllNamed(t *testing.T) {
 	lines := strings.Fields(`secureClientPort=2281 sslQuorum=true portUnification=true client.portUnification=true
 		sessionRequireClientSASLAuth=true enforce.auth.enabled=true authProvider.1=x quorum.auth.enableSasl=true
-		group.1=1:2 weight.1=1 oraclePath=x enforceQuota=true audit.enable=true maxCnxns=100
+		group.1=1:2 weight.1=1 oraclePath=x enforceQuota=true audit.enable=true
 		DigestAuthenticationProvider.digestAlg=SHA3-256 DigestAuthenticationProvider.enabled=false`)
 	for _, prefix := range []string{"\n", "\nzookeeper."} {
 		_, err := resolve(t, lone+prefix+strings.Join(lines, prefix), nil)

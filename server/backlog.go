@@ -1,0 +1,109 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/znode"
+)
+
+var errShed = fmt.Errorf("%w: the member has reached maxBacklogBytes, and this client had gone longest without reading", errOverload)
+
+// The backlog counts the memory of all outboxes together. Apply cannot wait for
+// a client, so the only way to bound it is to close those that are to blame.
+type backlog struct {
+	limit int64
+	conns iter.Seq[*conn]
+	bytes atomic.Int64
+
+	shedding sync.Mutex
+
+	mu     sync.Mutex
+	shared map[replyKey]*largeReply
+}
+
+func (b *backlog) init(limit int64, conns iter.Seq[*conn]) {
+	b.limit, b.conns, b.shared = limit, conns, map[replyKey]*largeReply{}
+}
+
+// A largeReply is encoded only when it is first written. Until then it points
+// at data which never changes, so it costs little time under the replica's
+// lock. When a change sends every watcher to read one node, they share it.
+type largeReply struct {
+	key          replyKey
+	frame        func() []byte
+	bytes, users int
+}
+
+// A replyKey determines a reply's body.
+type replyKey struct {
+	opcode wire.Opcode
+	path   string
+	stat   znode.Stat
+}
+
+// hold returns a largeReply with reply's body, which must be released.
+func (b *backlog) hold(reply *wire.Reply, size int) *largeReply {
+	key := replyKey{reply.Opcode, reply.Path, reply.Stat}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	large := b.shared[key]
+	if large == nil {
+		const headerBytes, stringBytes = 128, 16
+		kept := *reply
+		large = &largeReply{key: key, bytes: size + stringBytes*len(reply.Names), frame: sync.OnceValue(func() []byte {
+			return kept.Append(make([]byte, 0, headerBytes+size))
+		})}
+		b.bytes.Add(int64(large.bytes))
+		if key.opcode == wire.OpGetData || key.opcode == wire.OpGetChildren || key.opcode == wire.OpGetChildren2 {
+			b.shared[key] = large
+		}
+	}
+	large.users++
+	return large
+}
+
+// release stops counting a piece, and empties it.
+func (b *backlog) release(p *piece) {
+	b.bytes.Add(-int64(p.charged))
+	if large := p.large; large != nil {
+		b.mu.Lock()
+		if large.users--; large.users == 0 {
+			b.bytes.Add(-int64(large.bytes))
+			delete(b.shared, large.key)
+		}
+		b.mu.Unlock()
+	}
+	*p = piece{}
+}
+
+func (b *backlog) over() bool { return b.bytes.Load() > b.limit }
+
+// shed closes connections, the longest stalled first, until there is enough
+// room that it will not be needed again at once.
+func (b *backlog) shed() {
+	b.shedding.Lock()
+	defer b.shedding.Unlock()
+	if !b.over() {
+		return
+	}
+	type stalled struct {
+		out   *outbox
+		since int64
+	}
+	var all []stalled
+	for c := range b.conns {
+		if since := c.out.waitingSince.Load(); since != 0 {
+			all = append(all, stalled{&c.out, since})
+		}
+	}
+	slices.SortFunc(all, func(x, y stalled) int { return cmp.Compare(x.since, y.since) })
+	for ; len(all) > 0 && b.bytes.Load() > b.limit-b.limit/8; all = all[1:] {
+		all[0].out.discard(errShed)
+	}
+}
