@@ -24,12 +24,16 @@ const (
 	DefaultMaxWatches        = 10_000_000
 	DefaultMaxTreeBytes      = 8 << 30
 	DefaultMaxBacklogBytes   = 512 << 20
+	DefaultWatchHistoryBytes = 16 << 20
 )
 
 // The limits on a Config's fields.
 const (
 	// RequestBytesLimit is the highest MaxRequestBytes.
 	RequestBytesLimit = 16 << 20
+	// WatchHistoryBytesLimit is the highest WatchHistoryBytes. One connection
+	// must be able to hold the events of the whole history.
+	WatchHistoryBytesLimit = 128 << 20
 	// MinSecretLength is the length of the shortest ClusterSecret.
 	MinSecretLength = 16
 )
@@ -85,6 +89,9 @@ type Config struct {
 	// MaxBacklogBytes limits the replies and events that wait for all clients
 	// together. Past it, those that have gone longest without reading are closed.
 	MaxBacklogBytes int64
+	// WatchHistoryBytes is the memory for recent changes, from which a
+	// persistent watch catches up when its client reconnects.
+	WatchHistoryBytes int
 
 	// SuperDigest is the digest identity, "user:hash", that passes every ACL check.
 	SuperDigest string
@@ -129,6 +136,7 @@ func (c Config) withDefaults() Config {
 	c.MaxWatches = cmp.Or(c.MaxWatches, DefaultMaxWatches)
 	c.MaxTreeBytes = cmp.Or(c.MaxTreeBytes, DefaultMaxTreeBytes)
 	c.MaxBacklogBytes = cmp.Or(c.MaxBacklogBytes, DefaultMaxBacklogBytes)
+	c.WatchHistoryBytes = cmp.Or(c.WatchHistoryBytes, DefaultWatchHistoryBytes)
 	c.ContainerSweep = cmp.Or(c.ContainerSweep, DefaultContainerSweep)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -147,6 +155,8 @@ func (c Config) validate() error {
 		return errors.New("the connection limit, container sweep and snapshot size must not be negative")
 	case c.MaxConnections < 0 || c.MaxSessions < 0 || c.MaxWatches < 0 || c.MaxTreeBytes < 0 || c.MaxBacklogBytes < 0:
 		return errors.New("the limits on connections, sessions, watches, the tree and the backlog must not be negative")
+	case c.WatchHistoryBytes < 0 || c.WatchHistoryBytes > WatchHistoryBytesLimit:
+		return fmt.Errorf("watch history %d: must be between 1 and %d bytes", c.WatchHistoryBytes, WatchHistoryBytesLimit)
 	case c.ClusterSecret != "" && len(c.ClusterSecret) < MinSecretLength:
 		return fmt.Errorf("the cluster secret is shorter than %d characters; %s", MinSecretLength, howToMakeSecret)
 	}

@@ -46,6 +46,9 @@ type conn struct {
 	// receivingSince is when a frame that is still arriving got its room in the intake.
 	receivingSince atomic.Int64
 
+	// wantsPositions is guarded by the replica's lock.
+	wantsPositions bool
+
 	touched bool // belongs to Apply
 }
 

@@ -32,8 +32,13 @@ func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
 		}
 	case wire.OpGetData, wire.OpGetACL:
 		request.weight += c.server.cfg.MaxRequestBytes >> 20
-	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpSetWatches, wire.OpSetWatches2:
+	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpSetWatches, wire.OpSetWatches2,
+		wire.OpFilteredList:
 		request.weight = 16
+	case wire.OpListPage:
+		request.weight = 2
+	case wire.OpResumeWatches:
+		request.weight = maxParkedWeight
 	case wire.OpMultiRead:
 		request.weight = state.MaxMultiReadBytes >> 20
 	case wire.OpExists, wire.OpGetAllChildrenNumber, wire.OpWhoAmI,
@@ -84,13 +89,15 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 		err = c.manageWatch(&request.Op)
 	case wire.OpSetWatches, wire.OpSetWatches2:
 		err = c.restoreWatches(&request.Watches)
+	case wire.OpResumeWatches:
+		reply.Gap, err = c.resumeWatches(&request.Watches, who)
 	default:
 		err = r.machine.Read(&request.Op, &who.Caller, &reply.Result)
 		reply.Path = request.Path // Not sent, but it tells the backlog which replies are alike.
 		if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
-			mode := watch.Data
-			if request.Opcode == wire.OpGetChildren || request.Opcode == wire.OpGetChildren2 {
-				mode = watch.Children
+			mode := watch.Children
+			if request.Opcode == wire.OpExists || request.Opcode == wire.OpGetData {
+				mode = watch.Data
 			}
 			err = cmp.Or(c.watch(request.Path, mode), err)
 		}

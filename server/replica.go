@@ -32,6 +32,7 @@ type replica struct {
 
 	mu      sync.RWMutex
 	machine *state.Machine
+	history *watch.History
 
 	// Changing conns takes both mu and joining, so either is enough to read it.
 	joining sync.Mutex
@@ -50,8 +51,10 @@ type replica struct {
 	event    []byte
 }
 
-func newReplica(log *slog.Logger, stats *stats) *replica {
-	return &replica{log: log, stats: stats, machine: state.New(), conns: map[session.ConnID]*conn{}}
+func newReplica(log *slog.Logger, stats *stats, historyBytes int) *replica {
+	return &replica{
+		log: log, stats: stats, machine: state.New(), history: watch.NewHistory(historyBytes), conns: map[session.ConnID]*conn{},
+	}
 }
 
 func (r *replica) add(c *conn) {
@@ -106,10 +109,11 @@ func (r *replica) Apply(batch consensus.Batch) {
 
 func (r *replica) deliver(outcome *state.Outcome) {
 	if !r.watches.Empty() {
-		for _, change := range outcome.Changes {
-			r.announce(change)
+		for i, change := range outcome.Changes {
+			r.announce(change, int32(i+1))
 		}
 	}
+	r.history.Record(r.machine.Zxid(), outcome.Changes)
 	switch c := r.conns[outcome.Command.Conn]; {
 	case outcome.Command.Kind == state.Expire && outcome.Verdict == state.Expired:
 		r.expired = append(r.expired, outcome.Command.Session)
@@ -133,15 +137,22 @@ func (r *replica) deliver(outcome *state.Outcome) {
 	}
 }
 
-func (r *replica) announce(change znode.Change) {
+func (r *replica) announce(change znode.Change, position int32) {
 	r.watchers = r.watches.Fire(r.watchers[:0], change.Type, change.Path)
 	if len(r.watchers) == 0 {
 		return
 	}
-	r.event = (&wire.Event{Zxid: r.machine.Zxid(), Type: change.Type, Path: change.Path}).Append(r.event[:0])
+	event := wire.Event{Zxid: r.machine.Zxid(), Type: change.Type, Path: change.Path}
+	plain := event.Append(r.event[:0])
+	event.Position = position
+	r.event = event.Append(plain)
 	for _, c := range r.watchers {
 		if change.Policy.Allows(&c.identity.Load().Caller, znode.PermRead) {
-			c.out.addFrame(r.event)
+			if c.wantsPositions {
+				c.out.addFrame(r.event[len(plain):])
+			} else {
+				c.out.addFrame(plain)
+			}
 			r.touch(c)
 		}
 	}
@@ -171,6 +182,7 @@ func (r *replica) Restore(snapshot io.Reader) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.machine = machine
+	r.history.Restart(machine.Zxid())
 	for _, c := range r.conns {
 		c.close(errRestored)
 	}

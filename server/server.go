@@ -74,7 +74,7 @@ func (s *Server) open() (err error) {
 			return fmt.Errorf("listen for clients: %w", err)
 		}
 	}
-	s.replica = newReplica(s.log, &s.stats)
+	s.replica = newReplica(s.log, &s.stats, s.cfg.WatchHistoryBytes)
 	s.admission.init(&s.cfg)
 	s.intake.init()
 	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())

@@ -109,3 +109,32 @@ func (c *conn) restoreWatches(w *wire.Watches) (err error) {
 	}
 	return err
 }
+
+// resumeWatches sets persistent watches, and first sends the events that they
+// would have had since the client's last, unless the history no longer has them.
+func (c *conn) resumeWatches(w *wire.Watches, who *identity) (gap bool, err error) {
+	c.wantsPositions = true
+	if err := c.restoreWatches(w); err != nil {
+		return false, err
+	}
+	if len(w.Persistent)+len(w.Recursive) == 0 {
+		return false, nil
+	}
+	var resumed watch.Table[*conn]
+	for _, path := range w.Persistent {
+		resumed.Add(c, path, watch.Persistent)
+	}
+	for _, path := range w.Recursive {
+		resumed.Add(c, path, watch.Recursive)
+	}
+	missed, complete := c.server.replica.history.After(w.Since, w.Position)
+	var told []*conn
+	var frame []byte
+	for change := range missed {
+		if told = resumed.Fire(told[:0], change.Type, change.Path); len(told) > 0 && change.Policy.Allows(&who.Caller, znode.PermRead) {
+			frame = (&wire.Event{Zxid: change.Zxid, Type: change.Type, Path: change.Path, Position: change.Position}).Append(frame[:0])
+			c.out.addFrame(frame)
+		}
+	}
+	return !complete, nil
+}

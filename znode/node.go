@@ -1,6 +1,8 @@
 package znode
 
 import (
+	"iter"
+
 	"github.com/tidwall/btree"
 
 	"github.com/coordd/coordd/session"
@@ -73,6 +75,15 @@ func (n *Node) Children() []string {
 		return nil
 	}
 	return n.family.children.Keys()
+}
+
+// ChildrenAfter yields, in order, the children whose names sort after the given one.
+func (n *Node) ChildrenAfter(after string) iter.Seq2[string, *Node] {
+	return func(yield func(string, *Node) bool) {
+		if n.family != nil {
+			n.family.children.Ascend(after, func(name string, child *Node) bool { return name == after || yield(name, child) })
+		}
+	}
 }
 
 // Descendants returns the number of nodes below this one.

@@ -149,57 +149,22 @@ func (tx *Txn) Create(spec Spec) (string, Stat, error) {
 	return path, n.Stat(), nil
 }
 
-// Delete removes a childless node.
-func (tx *Txn) Delete(path string, version int32) error {
-	parentPath, _, ok := Split(path)
-	if !ok || strings.ContainsRune(path, 0) || reserved(path) {
-		return ErrBadArguments
-	}
-	if _, err := tx.tree.Access(parentPath, tx.caller, PermDelete); err != nil {
-		return err
-	}
-	switch n := tx.tree.Lookup(path); {
-	case n == nil:
-		return ErrNoNode
-	case !matches(version, n.version):
-		return ErrBadVersion
-	case n.numChildren() > 0:
-		return ErrNotEmpty
-	default:
-		tx.remove(path, n)
-		return nil
-	}
-}
-
-// DeleteEphemerals removes all of a session's nodes, whatever their ACLs.
-func (tx *Txn) DeleteEphemerals(owner session.ID) {
-	for _, path := range tx.tree.Ephemerals(owner, "") {
-		tx.remove(path, tx.tree.Lookup(path))
-	}
-}
-
-// DeleteUnwanted removes the node at path, whatever its ACL, if it is an
-// emptied container or an expired TTL node.
-func (tx *Txn) DeleteUnwanted(path string) {
-	if n := tx.tree.Lookup(path); n != nil {
-		if due, ok := n.unwantedAfter(); ok && due < tx.time {
-			tx.remove(path, n)
-		}
-	}
-}
-
-func (tx *Txn) remove(path string, n *Node) {
-	parentPath, _, _ := Split(path)
-	parent := tx.tree.detach(path)
-	tx.undo = append(tx.undo, undoStep{path: path, deleted: true, node: *n, parent: parent.family.history})
-	parent.family.pzxid = tx.zxid
-	tx.changes = append(tx.changes, Change{Deleted, path, n.policy}, Change{ChildrenChanged, parentPath, parent.policy})
-}
-
 // Check fails unless the node exists, is readable and has the given version.
 func (tx *Txn) Check(path string, version int32) error {
 	_, err := tx.versioned(path, PermRead, version)
 	return err
+}
+
+// CheckAbsent fails if the node exists with the given version.
+func (tx *Txn) CheckAbsent(path string, version int32) error {
+	switch err := tx.Check(path, version); {
+	case err == nil:
+		return ErrNodeExists
+	case errors.Is(err, ErrNoNode) || errors.Is(err, ErrBadVersion):
+		return nil
+	default:
+		return err
+	}
 }
 
 // SetData replaces a node's data.

@@ -41,6 +41,7 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("watches", cfg.MaxWatches)
 	row("tree limit", fmt.Sprint(cfg.MaxTreeBytes, " bytes"))
 	row("backlog limit", fmt.Sprint(cfg.MaxBacklogBytes, " bytes"))
+	row("watch history", fmt.Sprint(cfg.WatchHistoryBytes, " bytes"))
 	row("ACL checks", choose(cfg.SkipACL, "off", "on"))
 	row("superuser", choose(cfg.SuperDigest != "", "set", "none"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))

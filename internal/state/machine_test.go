@@ -112,9 +112,10 @@ func randomOp(t *rapid.T) wire.Op {
 	op := wire.Op{
 		Opcode: rapid.SampledFrom([]wire.Opcode{
 			wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete, wire.OpSetData, wire.OpSetACL, wire.OpCheck,
+			wire.OpCheckNotExists, wire.OpCreateIfNotExists, wire.OpRemoveRecursive,
 		}).Draw(t, "opcode"),
 		Path: rapid.StringMatching(`(/[ab]){1,2}`).Draw(t, "path"), Data: rapid.SampledFrom([][]byte{nil, {}, {1}}).Draw(t, "data"),
-		Version: rapid.Int32Range(-1, 0).Draw(t, "version"), Mode: wire.CreateMode(rapid.Int32Range(0, 6).Draw(t, "mode")), TTLMillis: 3,
+		Version: rapid.Int32Range(-1, 0).Draw(t, "version"), Mode: wire.CreateMode(rapid.Int32Range(0, 6).Draw(t, "mode")), TTLMillis: 3, Limit: 2,
 	}
 	op.ACL = []znode.ACL{{Perms: znode.PermAll - znode.Perms(rapid.Int32Range(0, 2).Draw(t, "denied")), Identity: znode.Anyone}}
 	return op

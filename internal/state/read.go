@@ -1,8 +1,10 @@
 package state
 
 import (
+	"errors"
 	"strings"
 
+	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 	"github.com/coordd/coordd/znode"
@@ -12,6 +14,12 @@ import (
 // for one large node tens of thousands of times.
 const MaxMultiReadBytes = 64 << 20
 
+// notices are what getData finds at the paths where clients look for extensions.
+var notices = map[string][]byte{
+	wire.FeaturesPath:    []byte(wire.FeaturePingLease + " " + wire.FeatureListPage + " " + wire.FeatureResumeWatches + " " + wire.FeatureKeeper),
+	wire.KeeperFlagsPath: {wire.KeeperFlags},
+}
+
 // Read evaluates an operation that looks at one node, into result.
 func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) error {
 	perms := znode.PermRead
@@ -20,9 +28,15 @@ func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) e
 		perms |= znode.PermAdmin
 	case op.Opcode == wire.OpExists && strings.ContainsRune(op.Path, 0):
 		return znode.ErrBadArguments
+	case op.Opcode == wire.OpFilteredList && op.Filter > wire.OnlyEphemeral:
+		return znode.ErrBadArguments
 	}
 	n, err := m.Tree.Access(op.Path, caller, perms)
 	if err != nil {
+		// No list shows these, and a watch on one is for a real node.
+		if notice := notices[op.Path]; notice != nil && op.Opcode == wire.OpGetData && !op.Watch && errors.Is(err, znode.ErrNoNode) {
+			result.Data, result.Stat, err = notice, znode.Stat{DataLength: int32(len(notice))}, nil
+		}
 		return err
 	}
 	result.Stat = n.Stat()
@@ -33,10 +47,35 @@ func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) e
 		result.ACL = n.Policy().EntriesFor(caller)
 	case wire.OpGetChildren, wire.OpGetChildren2:
 		result.Names = n.Children()
+	case wire.OpFilteredList:
+		result.Names = filterChildren(n, op.Filter)
+	case wire.OpListPage:
+		result.Names, result.More = pageOfChildren(n, op.After, op.Limit)
 	case wire.OpGetAllChildrenNumber:
 		result.Count = int32(n.Descendants())
 	}
 	return nil
+}
+
+func filterChildren(n *znode.Node, filter wire.Filter) (names []string) {
+	for name, child := range n.ChildrenAfter("") {
+		if filter == wire.AllChildren || (filter == wire.OnlyEphemeral) == (child.Stat().EphemeralOwner != 0) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func pageOfChildren(n *znode.Node, after string, limit uint32) (names []string, more bool) {
+	size := 0
+	for name := range n.ChildrenAfter(after) {
+		size += jute.PrefixBytes + len(name)
+		if len(names) > 0 && (uint32(len(names)) == limit || size > wire.MaxPageBytes) {
+			return names, true
+		}
+		names = append(names, name)
+	}
+	return names, false
 }
 
 // ReadMulti evaluates the parts of a multiRead, which fail independently.

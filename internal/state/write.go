@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"math"
 
 	"github.com/coordd/coordd/internal/wire"
@@ -15,7 +16,8 @@ import (
 func Logged(opcode wire.Opcode) bool {
 	switch opcode {
 	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL, wire.OpDelete,
-		wire.OpSetData, wire.OpSetACL, wire.OpMulti, wire.OpCloseSession, wire.OpSync, wire.OpPing:
+		wire.OpSetData, wire.OpSetACL, wire.OpMulti, wire.OpCloseSession, wire.OpSync, wire.OpPing,
+		wire.OpCheckNotExists, wire.OpCreateIfNotExists, wire.OpRemoveRecursive:
 		return true
 	default:
 		return false
@@ -123,6 +125,14 @@ func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err 
 		result.Stat, err = tx.SetACL(op.Path, op.ACL, op.Version)
 	case wire.OpCheck:
 		err = tx.Check(op.Path, op.Version)
+	case wire.OpCheckNotExists:
+		err = tx.CheckAbsent(op.Path, op.Version)
+	case wire.OpCreateIfNotExists:
+		if result.Path, _, err = m.create(tx, op); errors.Is(err, znode.ErrNodeExists) {
+			result.Path, err = op.Path, nil
+		}
+	case wire.OpRemoveRecursive:
+		err = tx.DeleteSubtree(op.Path, int(min(op.Limit, wire.MaxRemovedNodes)))
 	default:
 		err = wire.ErrUnimplemented
 	}

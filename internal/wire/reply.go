@@ -15,6 +15,8 @@ type Result struct {
 	ACL    []znode.ACL
 	Names  []string // of children, or the paths of ephemerals
 	Count  int32    // getAllChildrenNumber
+	More   bool     // listPage: there are children after the last of Names
+	Gap    bool     // resumeWatches: events may have been missed
 }
 
 // A Reply answers a Request. It has a body only if its Code is OK.
@@ -92,7 +94,7 @@ func (r *Reply) codeAll(c *jute.Codec) {
 
 func (r *Result) code(c *jute.Codec) {
 	switch r.Opcode {
-	case OpCreate, OpSync:
+	case OpCreate, OpSync, OpCreateIfNotExists:
 		jute.String(c, &r.Path)
 	case OpCreate2, OpCreateContainer, OpCreateTTL:
 		jute.String(c, &r.Path)
@@ -107,9 +109,15 @@ func (r *Result) code(c *jute.Codec) {
 		codeStat(c, &r.Stat)
 	case OpGetChildren, OpGetEphemerals:
 		jute.Strings(c, &r.Names)
-	case OpGetChildren2:
+	case OpGetChildren2, OpFilteredList:
 		jute.Strings(c, &r.Names)
 		codeStat(c, &r.Stat)
+	case OpListPage:
+		jute.Strings(c, &r.Names)
+		codeStat(c, &r.Stat)
+		jute.Bool(c, &r.More)
+	case OpResumeWatches:
+		jute.Bool(c, &r.Gap)
 	case OpGetAllChildrenNumber:
 		jute.Int(c, &r.Count)
 	case OpAddWatch, OpError: // Both repeat the code as their body.
@@ -154,6 +162,9 @@ type Event struct {
 	Zxid znode.Zxid
 	Type znode.EventType
 	Path string
+	// Position numbers the changes of one zxid from 1. It is sent only on a
+	// connection that has used resumeWatches, and is otherwise zero.
+	Position int32
 }
 
 // IsEvent reports whether a frame from the server holds an Event, not a Reply.
@@ -189,4 +200,10 @@ func (e *Event) code(c *jute.Codec) {
 	jute.Int(c, &e.Type)
 	jute.Int(c, &state)
 	jute.String(c, &e.Path)
+	if c.Decoding() {
+		e.Position = 0
+	}
+	if e.Position != 0 || c.Decoding() && len(c.Buffer()) > 0 {
+		jute.Int(c, &e.Position)
+	}
 }

@@ -17,6 +17,10 @@ type Op struct {
 	Version   int32
 	Watch     bool
 	WatchKind WatchKind
+
+	Filter Filter // filteredList
+	After  string // listPage
+	Limit  uint32 // listPage, removeRecursive
 }
 
 // A Request is any frame that a client sends after the handshake.
@@ -31,7 +35,10 @@ type Request struct {
 // Watches is what setWatches restores on a new connection.
 type Watches struct {
 	// Since is the last zxid that the client saw.
-	Since                                        znode.Zxid
+	Since znode.Zxid
+	// Position, for resumeWatches, is that of the last event seen of Since, or
+	// zero if the client has seen all of them.
+	Position                                     int32
 	Data, Exist, Children, Persistent, Recursive []string
 }
 
@@ -80,6 +87,8 @@ func (r *Request) codeBody(c *jute.Codec) {
 		jute.Bytes(c, &r.Data)
 	case OpSetWatches, OpSetWatches2:
 		r.Watches.code(c, r.Opcode == OpSetWatches2)
+	case OpResumeWatches:
+		r.Watches.codeResumed(c)
 	default:
 		r.code(c)
 	}
@@ -87,7 +96,7 @@ func (r *Request) codeBody(c *jute.Codec) {
 
 func (op *Op) code(c *jute.Codec) {
 	switch op.Opcode {
-	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL, OpCreateIfNotExists:
 		jute.String(c, &op.Path)
 		jute.Bytes(c, &op.Data)
 		CodeACL(c, &op.ACL)
@@ -95,7 +104,7 @@ func (op *Op) code(c *jute.Codec) {
 		if op.Opcode == OpCreateTTL {
 			jute.Long(c, &op.TTLMillis)
 		}
-	case OpDelete, OpCheck:
+	case OpDelete, OpCheck, OpCheckNotExists:
 		jute.String(c, &op.Path)
 		jute.Int(c, &op.Version)
 	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
@@ -116,6 +125,8 @@ func (op *Op) code(c *jute.Codec) {
 		jute.Int(c, &op.WatchKind)
 	case OpSASL:
 		jute.Bytes(c, &op.Data)
+	default:
+		op.codeExtension(c)
 	}
 }
 
@@ -143,9 +154,10 @@ func (r *Request) codeOps(c *jute.Codec) {
 // OpMultiRead.
 func (multi Opcode) admits(part Opcode) bool {
 	switch part {
-	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL, OpDelete, OpSetData, OpCheck:
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL, OpDelete, OpSetData, OpCheck,
+		OpCheckNotExists, OpCreateIfNotExists, OpRemoveRecursive:
 		return multi == OpMulti
-	case OpGetData, OpGetChildren:
+	case OpGetData, OpGetChildren, OpExists, OpGetChildren2, OpFilteredList:
 		return multi == OpMultiRead
 	default:
 		return false

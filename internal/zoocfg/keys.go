@@ -49,7 +49,7 @@ var rules = []rule{
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
-		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes`},
+		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes`},
 
 	{treatment: refused, lack: "has no TLS for clients", keys: "secureClientPort secureClientPortAddress"},
 	{treatment: refused, lack: "has no TLS for clients", harmless: "false", keys: "client.portUnification"},

@@ -115,6 +115,7 @@ func (r *resolver) limits() {
 	r.Config.MaxWatches = int(r.limit("maxWatches", math.MaxInt32, server.DefaultMaxWatches))
 	r.Config.MaxTreeBytes = r.limit("maxTreeBytes", math.MaxInt64, server.DefaultMaxTreeBytes)
 	r.Config.MaxBacklogBytes = r.limit("maxBacklogBytes", math.MaxInt64, server.DefaultMaxBacklogBytes)
+	r.Config.WatchHistoryBytes = int(r.limit("watchHistoryBytes", server.WatchHistoryBytesLimit, server.DefaultWatchHistoryBytes))
 	r.Config.DisableTTL = !r.boolean("extendedTypesEnabled", true)
 }
 

@@ -66,7 +66,7 @@ func loneConfig() server.Config {
 		MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 60 * time.Second,
 		MaxRequestBytes: server.DefaultMaxRequestBytes,
 		MaxConnections:  server.DefaultMaxConnections, MaxSessions: server.DefaultMaxSessions, MaxWatches: server.DefaultMaxWatches,
-		MaxTreeBytes: server.DefaultMaxTreeBytes, MaxBacklogBytes: server.DefaultMaxBacklogBytes,
+		MaxTreeBytes: server.DefaultMaxTreeBytes, MaxBacklogBytes: server.DefaultMaxBacklogBytes, WatchHistoryBytes: server.DefaultWatchHistoryBytes,
 		ContainerSweep: server.DefaultContainerSweep,
 		SnapshotBytes:  server.DefaultSnapshotBytes,
 	}

@@ -158,7 +158,7 @@ func (g *generator) fatal() step {
 		st.Resize = -1 - g.IntN(headerBytes-1)
 		return st
 	default:
-		return alone(request(pick[wire.Opcode](g, 10, 23, 99, 108, 500, -2, math.MaxInt32), ""))
+		return alone(request(pick[wire.Opcode](g, 10, 23, 99, 108, 499, -2, math.MaxInt32), ""))
 	}
 }
 
