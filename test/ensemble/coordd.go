@@ -17,9 +17,11 @@ import (
 // waits until all members serve.
 func Coordd(t testing.TB, voters int, opts ...Option) *Ensemble {
 	t.Helper()
-	binary := CoorddBinary(t)
-	return newEnsemble(t, voters, opts, func(name, configFile string, _ options) *Process {
-		return NewProcess(t, "coordd "+name, binary, "serve", "--config", configFile)
+	return newEnsemble(t, voters, opts, func(name, configFile string, o options) *Process {
+		if o.binary == "" {
+			o.binary = CoorddBinary(t)
+		}
+		return NewProcess(t, "coordd "+name, o.binary, "serve", "--config", configFile)
 	})
 }
 
@@ -38,13 +40,13 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	pkg := filepath.Join(root, "cmd", "coordd")
-	binary, race := filepath.Join(root, ".cache", "bin", "coordd"), "-race=false"
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		binary, race = binary+"-race", "-race"
+	binary := filepath.Join(root, ".cache", "bin", "coordd")
+	if racing() {
+		binary += "-race"
 	}
 	// Other test binaries may be running this path, so replace it in one step.
 	fresh := fmt.Sprintf("%s.%d", binary, os.Getpid())
-	if _, err := goCommand("build", race, "-buildvcs=false", "-o", fresh, pkg); err != nil {
+	if _, err := goCommand(append(buildArgs(fresh), pkg)...); err != nil {
 		return "", err
 	}
 	if err := os.Rename(fresh, binary); err != nil {
@@ -52,6 +54,16 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	}
 	return binary, dependOnSources(root, pkg)
 })
+
+func buildArgs(output string) []string {
+	return []string{"build", fmt.Sprint("-race=", racing()), "-buildvcs=false", "-o", output}
+}
+
+// racing reports whether the test has the race detector.
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // dependOnSources makes "go test" drop a cached result when the server changes.
 // The cache knows only what the test binary itself imports or reads.

@@ -19,13 +19,16 @@ type Ensemble struct {
 	// Members holds the voters and then the observers. Members[i] has id i+1.
 	Members []*Member
 
-	t testing.TB
+	t       testing.TB
+	proxies map[[2]*Member]*Proxy
 }
 
 // An Option changes how an ensemble is set up.
 type Option func(*options)
 
 type options struct {
+	binary    string
+	proxied   bool
 	config    []string
 	jvmFlags  []string
 	observers int
@@ -49,6 +52,17 @@ func Observers(n int) Option {
 	return func(o *options) { o.observers = n }
 }
 
+// Binary has Coordd run that command, which is usually a Variant's.
+func Binary(path string) Option {
+	return func(o *options) { o.binary = path }
+}
+
+// Proxied makes each member of a Coordd ensemble dial each other one through a
+// Proxy of its own, which Link returns.
+func Proxied() Option {
+	return func(o *options) { o.proxied = true }
+}
+
 // Unstarted writes the files but leaves starting the members to the caller.
 func Unstarted() Option {
 	return func(o *options) { o.unstarted = true }
@@ -64,8 +78,7 @@ func newEnsemble(t testing.TB, voters int, opts []Option, launch launcher) *Ense
 		opt(&o)
 	}
 
-	e := &Ensemble{t: t}
-	var servers []string
+	e := &Ensemble{t: t, proxies: map[[2]*Member]*Proxy{}}
 	for id := 1; id <= voters+o.observers; id++ {
 		dir := t.TempDir()
 		m := &Member{
@@ -75,23 +88,40 @@ func newEnsemble(t testing.TB, voters int, opts []Option, launch launcher) *Ense
 			DataDir:    filepath.Join(dir, "data"),
 			ConfigFile: filepath.Join(dir, "zoo.cfg"),
 			Observer:   id > voters,
+
+			electionPort: reservePort(t),
 		}
 		m.Process = launch(fmt.Sprintf("member %d", id), m.ConfigFile, o)
 		e.Members = append(e.Members, m)
-		servers = append(servers, fmt.Sprintf("server.%d=%s:%d:%s", id, m.PeerAddr, reservePort(t), m.role()))
-	}
-	if len(servers) == 1 {
-		servers = nil // A standalone server's config has no server lines.
 	}
 	for _, m := range e.Members {
 		m.Wipe()
-		must(t, os.WriteFile(m.ConfigFile, []byte(m.config(servers, o.config)), 0o600))
+		must(t, os.WriteFile(m.ConfigFile, []byte(m.config(e.serverLines(m, o.proxied), o.config)), 0o600))
 	}
 	if !o.unstarted {
 		e.Start()
 	}
 	return e
 }
+
+// serverLines returns the list of members that reader is given.
+func (e *Ensemble) serverLines(reader *Member, proxied bool) (lines []string) {
+	if len(e.Members) == 1 {
+		return nil // A standalone server's config has none.
+	}
+	for _, m := range e.Members {
+		addr := m.PeerAddr
+		if proxied && m != reader {
+			proxy := NewProxy(e.t, addr)
+			e.proxies[[2]*Member{reader, m}], addr = proxy, proxy.Addr
+		}
+		lines = append(lines, fmt.Sprintf("server.%d=%s:%d:%s", m.ID, addr, m.electionPort, m.role()))
+	}
+	return lines
+}
+
+// Link returns the Proxy through which one member of a Proxied ensemble dials another.
+func (e *Ensemble) Link(from, to *Member) *Proxy { return e.proxies[[2]*Member{from, to}] }
 
 // Start starts every member that is not running and waits until all serve.
 func (e *Ensemble) Start() {
@@ -104,14 +134,19 @@ func (e *Ensemble) Start() {
 	e.WaitServing()
 }
 
-// Kill sends SIGKILL to every running member before it waits for any, so that
-// none gets to react to the loss of another.
+// Kill is KillTogether for every member.
 func (e *Ensemble) Kill() {
 	e.t.Helper()
-	for _, m := range e.Members {
+	KillTogether(e.Members...)
+}
+
+// KillTogether sends SIGKILL to all the members before it waits for any, so
+// that none gets to react to the loss of another.
+func KillTogether(members ...*Member) {
+	for _, m := range members {
 		m.abort()
 	}
-	for _, m := range e.Members {
+	for _, m := range members {
 		m.Kill()
 	}
 }

@@ -24,6 +24,8 @@ type Member struct {
 	ConfigFile string
 	// Observer is set if it does not vote.
 	Observer bool
+
+	electionPort int
 }
 
 // Mode asks the member for its mode.
