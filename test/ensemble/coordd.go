@@ -18,7 +18,9 @@ import (
 func Coordd(t testing.TB, voters int, opts ...Option) *Ensemble {
 	t.Helper()
 	return newEnsemble(t, voters, opts, func(name, configFile string, o options) *Process {
-		if o.binary == "" {
+		if o.binary == "" && o.faultyDisks {
+			o.binary = built(t, buildWithFaultsOnce)
+		} else if o.binary == "" {
 			o.binary = CoorddBinary(t)
 		}
 		return NewProcess(t, "coordd "+name, o.binary, "serve", "--config", configFile)
@@ -29,34 +31,47 @@ func Coordd(t testing.TB, voters int, opts ...Option) *Ensemble {
 // test binary, with the race detector if the test has it.
 func CoorddBinary(t testing.TB) string {
 	t.Helper()
-	binary, err := buildOnce()
+	return built(t, buildOnce)
+}
+
+func built(t testing.TB, build func() (string, error)) string {
+	t.Helper()
+	binary, err := build()
 	must(t, err)
 	return binary
 }
 
-var buildOnce = sync.OnceValues(func() (string, error) {
+// FaultsTag is the build tag that lets a diskfault.Disk steer a server.
+const FaultsTag = "faults"
+
+var (
+	buildOnce           = sync.OnceValues(func() (string, error) { return build("coordd", "") })
+	buildWithFaultsOnce = sync.OnceValues(func() (string, error) { return build("coordd-faults", FaultsTag) })
+)
+
+func build(name, tags string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
 	pkg := filepath.Join(root, "cmd", "coordd")
-	binary := filepath.Join(root, ".cache", "bin", "coordd")
+	binary := filepath.Join(root, ".cache", "bin", name)
 	if racing() {
 		binary += "-race"
 	}
 	// Other test binaries may be running this path, so replace it in one step.
 	fresh := fmt.Sprintf("%s.%d", binary, os.Getpid())
-	if _, err := goCommand(append(buildArgs(fresh), pkg)...); err != nil {
+	if _, err := goCommand(append(buildArgs(fresh, tags), pkg)...); err != nil {
 		return "", err
 	}
 	if err := os.Rename(fresh, binary); err != nil {
 		return "", err
 	}
 	return binary, dependOnSources(root, pkg)
-})
+}
 
-func buildArgs(output string) []string {
-	return []string{"build", fmt.Sprint("-race=", racing()), "-buildvcs=false", "-o", output}
+func buildArgs(output, tags string) []string {
+	return []string{"build", fmt.Sprint("-race=", racing()), "-buildvcs=false", "-tags", tags, "-o", output}
 }
 
 // racing reports whether the test has the race detector.
@@ -68,7 +83,7 @@ func racing() bool {
 // dependOnSources makes "go test" drop a cached result when the server changes.
 // The cache knows only what the test binary itself imports or reads.
 func dependOnSources(root, pkg string) error {
-	dirs, err := goCommand("list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", pkg)
+	dirs, err := goCommand("list", "-tags", FaultsTag, "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", pkg)
 	if err != nil {
 		return err
 	}

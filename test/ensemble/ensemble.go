@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/coordd/coordd/internal/consensus/diskfault"
 )
 
 // Ensemble is a group of servers that share one configuration.
@@ -27,12 +29,13 @@ type Ensemble struct {
 type Option func(*options)
 
 type options struct {
-	binary    string
-	proxied   bool
-	config    []string
-	jvmFlags  []string
-	observers int
-	unstarted bool
+	binary      string
+	proxied     bool
+	faultyDisks bool
+	config      []string
+	jvmFlags    []string
+	observers   int
+	unstarted   bool
 }
 
 // Config appends "key=value" lines to every zoo.cfg. They override the
@@ -55,6 +58,12 @@ func Observers(n int) Option {
 // Binary has Coordd run that command, which is usually a Variant's.
 func Binary(path string) Option {
 	return func(o *options) { o.binary = path }
+}
+
+// FaultyDisks gives each member of a Coordd ensemble a Disk. A Binary must then
+// have been built with FaultsTag.
+func FaultyDisks() Option {
+	return func(o *options) { o.faultyDisks = true }
 }
 
 // Proxied makes each member of a Coordd ensemble dial each other one through a
@@ -92,6 +101,10 @@ func newEnsemble(t testing.TB, voters int, opts []Option, launch launcher) *Ense
 			electionPort: reservePort(t),
 		}
 		m.Process = launch(fmt.Sprintf("member %d", id), m.ConfigFile, o)
+		if o.faultyDisks {
+			m.Disk = new(diskfault.New(t.TempDir()))
+			m.Env = append(m.Env, m.Disk.Env())
+		}
 		e.Members = append(e.Members, m)
 	}
 	for _, m := range e.Members {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coordd/coordd/internal/consensus/diskfault"
 )
 
 // Member is one server of an Ensemble. Its addresses and files stay the same
@@ -24,6 +26,8 @@ type Member struct {
 	ConfigFile string
 	// Observer is set if it does not vote.
 	Observer bool
+	// Disk is nil without the option FaultyDisks.
+	Disk *diskfault.Disk
 
 	electionPort int
 }
@@ -43,6 +47,9 @@ func (m *Member) Wipe() {
 	m.t.Helper()
 	if m.Running() {
 		m.t.Fatalf("%s: cannot be wiped while it runs", m.name)
+	}
+	if m.Disk != nil {
+		must(m.t, m.Disk.Forget())
 	}
 	must(m.t, os.RemoveAll(m.DataDir))
 	must(m.t, os.Mkdir(m.DataDir, 0o700))

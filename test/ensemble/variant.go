@@ -36,7 +36,7 @@ func (v Variant) Build(t testing.TB) string {
 	must(t, err)
 	binary, overlayFile, pkg := filepath.Join(dir, "coordd"), filepath.Join(dir, "overlay.json"), filepath.Join(root, "cmd", "coordd")
 	must(t, os.WriteFile(overlayFile, overlay, 0o600))
-	_, err = goCommand(append(buildArgs(binary), "-tags", strings.Join(v.Tags, ","), "-overlay", overlayFile, pkg)...)
+	_, err = goCommand(append(buildArgs(binary, strings.Join(v.Tags, ",")), "-overlay", overlayFile, pkg)...)
 	must(t, err)
 	must(t, dependOnSources(root, pkg))
 	return binary
