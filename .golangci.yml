@@ -19,6 +19,8 @@ linters:
   settings:
     govet:
       enable: [nilness, unusedwrite]
+    staticcheck:
+      dot-import-whitelist: [github.com/coordd/coordd/test/rig]
     nolintlint:
       require-explanation: true
       require-specific: true

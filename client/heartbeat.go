@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/coordd/coordd/internal/wire"
+)
+
+// quorumWrite is a write that changes nothing. Even on ZooKeeper its answer
+// shows that a quorum follows the server's leader, that the session was alive
+// there, and that the server has caught up. Neither a ping nor a sync does.
+func quorumWrite() *wire.Request {
+	return &wire.Request{Op: wire.Op{Opcode: wire.OpMulti}, Ops: []wire.Op{{Opcode: wire.OpCheck, Path: "/", Version: AnyVersion}}}
+}
+
+// prepare queues what a connection sends before any of the Client's requests.
+func (cn *conn) prepare(resumed bool) {
+	c := cn.client
+	for _, credential := range c.credentials {
+		send(c.life, cn, credential.request(), noResult)
+	}
+	if resumed {
+		c.restoreWatches(cn)
+	}
+	last := &wire.Request{Op: wire.Op{Opcode: wire.OpPing}}
+	if resumed {
+		// Reads behind it see every write that the last connection left unanswered
+		// and that will ever take effect.
+		last = quorumWrite()
+	}
+	send(c.life, cn, last, func(_ *call, reply *wire.Reply) (struct{}, error) {
+		if reply.Code == wire.OK {
+			c.lease.extend(cn.opened, cn.timeout)
+		}
+		close(cn.setUp)
+		return struct{}{}, nil
+	})
+}
+
+func (c credential) request() *wire.Request {
+	return &wire.Request{Op: wire.Op{Opcode: wire.OpAuth, Data: c.secret}, Scheme: c.scheme}
+}
+
+// keepAlive sends a heartbeat a quarter of the timeout after the last was
+// answered, however busy the connection is, and extends the lease by the answers.
+//
+// coordd answers a ping only once the renewal is committed. ZooKeeper's member
+// answers by itself, and tells its leader within half a tick, which is at most a
+// quarter of the timeout. So there it takes a quorum write to show that the
+// leader has heard of a heartbeat, and then only of the one before.
+func (cn *conn) keepAlive(ctx context.Context) {
+	c, interval := cn.client, cn.timeout/4
+	select {
+	case <-cn.setUp:
+	case <-ctx.Done():
+		return
+	}
+	reported, lastSent := cn.opened, cn.opened
+	timer := time.NewTimer(interval)
+	defer timer.Stop()
+	for {
+		due := false
+		select {
+		case <-timer.C:
+			due, reported = true, lastSent
+		case <-c.lease.wanted:
+		case <-ctx.Done():
+			return
+		}
+		request, sent := &wire.Request{Op: wire.Op{Opcode: wire.OpPing}}, time.Now()
+		var proves time.Time
+		c.mu.Lock()
+		if cn.coordd {
+			proves = sent
+		} else if c.lease.inUse() {
+			request, proves = quorumWrite(), reported
+		}
+		answer := send(ctx, cn, request, noResult)
+		c.mu.Unlock()
+		if _, err := answer.Wait(); err == nil && !proves.IsZero() {
+			c.lease.extend(proves, cn.timeout)
+		}
+		if due {
+			lastSent = sent
+			timer.Reset(interval)
+		}
+	}
+}

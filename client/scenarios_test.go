@@ -1,0 +1,30 @@
+package client_test
+
+import (
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/test/rig"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestOnCoordd(t *testing.T) { runScenarios(t, ensemble.Coordd(t, 3, rig.Config())) }
+
+func runScenarios(t *testing.T, e *ensemble.Ensemble) {
+	rig.Run(t, e,
+		everyOperation, errorsNameThePath, badInputIsRefusedBeforeSending, kindsOfNode, transactions,
+		futuresKeepOrder, concurrentUpdates, walkAndDeleteTree, walkPassesHiddenNodes, chrootThatIsAPrefixOfAnother,
+		linearizableReads,
+
+		lostWriteHasUnknownOutcome, lostReadsAreSentAgain, cancelledCalls, credentialsAreResent, refusedCredentialsEndTheSession,
+		statesAreNeverDropped, expiryWithoutAServer, runCarriesOnWithANewSession, deadHostsAreSkipped, closeRemovesEphemerals,
+		leaseOutlastsTheTimeout, leaseLapsesBeforeExpiry, silentServerIsLeft,
+
+		oneShotWatches, watchesEndWithTheirContext, oneShotWatchesCatchUp, manyWatchesAreRestored, streams,
+		streamsAnnounceGaps, slowConsumerGetsAGap, watchesEndWithTheSession, cancellingOneWatchSparesAnother,
+	)
+	rig.RunAlone(t, e, sessionSurvivesItsServer, quorumIsLost, serversComeBackWiped)
+}
