@@ -65,7 +65,7 @@ func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error)
 	}
 
 	if self.ID == "" || self.Cluster == "" && numberOf(self.ID) != cfg.Number {
-		self = identity{Format: dataFormat, ID: newRaftID(cfg.Number)}
+		self = identity{Format: dataFormat, ID: newRaftID(cfg.Number), Seeded: self.Seeded, Bootstrap: self.Seeded}
 	}
 	// The clock is there for a machine rolled back to an earlier image. With a
 	// number used before, its batches would be taken for duplicates.
@@ -132,7 +132,7 @@ func (d *disk) checkWhole(self identity) error {
 	covered := d.snapshots.index(0)
 	_, founder := seatsOf(self.Founders).find(self.ID)
 	switch {
-	case self.Cluster == "" && (last > 1 || covered > 0):
+	case self.Cluster == "" && (last > 1 || covered > 0 && !self.Seeded):
 		return errors.New("it has a log or snapshots, but member.db, which says whose they are, was lost")
 	case self.Cluster == "":
 		return d.log.DeleteRange(first, last) // All that an interrupted start leaves.
@@ -177,7 +177,7 @@ func (d *disk) found(self identity) error {
 	if err := errors.Join(d.logOwner.save(identity{Format: dataFormat, ID: self.ID}), d.votes.saveTerm(1)); err != nil {
 		return err
 	}
-	if _, founder := seatsOf(self.Founders).find(self.ID); founder {
+	if _, founder := seatsOf(self.Founders).find(self.ID); founder && d.snapshots.index(0) == 0 {
 		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(self.Founders)}
 		if err := d.log.StoreLog(first); err != nil {
 			return err

@@ -38,6 +38,9 @@ func (n *Node) joinEnsemble() error {
 	for began := time.Now(); ; {
 		self := n.identity()
 		answers, silent := n.probeMembers()
+		if err := n.checkSeed(answers); err != nil {
+			return err
+		}
 		if known, ok := knownEnsemble(answers); ok {
 			self.Cluster, self.Founders = known.cluster, known.founders.configuration()
 		} else if founders, ok := n.chooseFounders(answers, silent); ok {
@@ -45,6 +48,9 @@ func (n *Node) joinEnsemble() error {
 		}
 		if self.Cluster != "" {
 			self.Bootstrap = false
+			if err := n.disk.plantSeed(&self); err != nil {
+				return fmt.Errorf("found the ensemble: %w", err)
+			}
 			if err := n.disk.found(self); err != nil {
 				return fmt.Errorf("join the ensemble: %w", err)
 			}

@@ -24,6 +24,8 @@ type identity struct {
 	StoppedAt uint64 `json:"stoppedAt,omitempty"`
 	// Bootstrap lets this member found an ensemble with a bare majority.
 	Bootstrap bool `json:"bootstrap,omitempty"`
+	// Seeded marks a member that is to found an ensemble with the state in its snapshot.
+	Seeded bool `json:"seeded,omitempty"`
 	// Cluster is empty until the member belongs to an ensemble. Raft does not
 	// run before then, so a member without one has never voted.
 	Cluster string `json:"cluster,omitempty"`
