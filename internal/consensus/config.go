@@ -2,9 +2,11 @@ package consensus
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"time"
 )
 
@@ -19,6 +21,8 @@ type Config struct {
 	// Secret authenticates and encrypts the links between members. Without
 	// one, all of them must be on loopback.
 	Secret string
+	// TLS, if set, does that with certificates, in place of Secret.
+	TLS TLS
 
 	// ListenAddress is where to listen for peers, if not at the member's own address.
 	ListenAddress string
@@ -33,6 +37,13 @@ type Config struct {
 	SnapshotBytes int64
 
 	Logger *slog.Logger
+}
+
+// TLS configures the two ends of a link. Each must authenticate the other.
+type TLS interface {
+	Server() *tls.Config
+	// Client is called for each dial, with the member's host:port.
+	Client(address string) *tls.Config
 }
 
 // A Member is one server as the configuration lists it.
@@ -87,6 +98,11 @@ func (c *Config) member(number int64) (Member, bool) {
 		}
 	}
 	return Member{}, false
+}
+
+// hasOtherVoters reports whether another member could lead.
+func (c *Config) hasOtherVoters() bool {
+	return slices.ContainsFunc(c.Members, func(m Member) bool { return !m.Observer && m.Number != c.Number })
 }
 
 // sleep waits for d, and reports false if ctx ends first.

@@ -5,23 +5,27 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
-	"github.com/hashicorp/raft-wal/metadb"
 
 	"github.com/coordd/coordd/internal/consensus/volume"
+	"github.com/coordd/coordd/internal/consensus/wal"
 )
 
 const (
 	fileMode = volume.FileMode
 )
 
-// medium is replaced only in a build with the tag "faults".
-var medium volume.Volume = volume.OS{}
+// These change only in a build with the tag "faults".
+var (
+	medium       volume.Volume = volume.OS{}
+	segmentBytes int64         = 16 << 20
+)
 
 // disk is everything that a member stores.
 type disk struct {
@@ -32,12 +36,20 @@ type disk struct {
 	log                    *logStore
 	snapshots              *snapshotStore
 
+	logDir string
+	// loss is what the log was found to lack when it was opened.
+	loss    wal.Loss
 	closers []io.Closer
 }
 
 // openDisk opens the stores, checks that they add up to a whole member, and
 // returns its identity for this run.
-func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error) {
+func openDisk(cfg *Config, fail func(error)) (*disk, identity, error) {
+	return openOrRepair(cfg, fail, false)
+}
+
+// openOrRepair may also accept damage that the other members can make up for.
+func openOrRepair(cfg *Config, fail func(error), mayRepair bool) (_ *disk, self identity, err error) {
 	d := &disk{}
 	defer func() {
 		if err != nil {
@@ -60,8 +72,17 @@ func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error)
 	if err := d.openStores(cfg, self, fail); err != nil {
 		return nil, self, err
 	}
-	if err := d.checkWhole(self); err != nil {
+	err = d.checkWhole(self)
+	if broken, ok := errors.AsType[*breakInHistory](err); ok && mayRepair {
+		cfg.Logger.Warn("this member's data is damaged; setting its log aside and copying from the leader", "damage", err, "log_dir", d.logDir)
+		if err := d.repair(&self, broken.floor); err != nil {
+			return nil, self, fmt.Errorf("repair: %w", err)
+		}
+	} else if err != nil {
 		return nil, self, fmt.Errorf("%w; %s", err, howToRecover(self))
+	}
+	if err := d.resume(&self); err != nil {
+		return nil, self, err
 	}
 
 	if self.ID == "" || self.Cluster == "" && numberOf(self.ID) != cfg.Number {
@@ -69,7 +90,7 @@ func openDisk(cfg *Config, fail func(error)) (_ *disk, self identity, err error)
 	}
 	// The clock is there for a machine rolled back to an earlier image. With a
 	// number used before, its batches would be taken for duplicates.
-	self.Incarnation, self.StoppedAt = max(self.Incarnation+1, uint64(time.Now().UnixMilli())), 0
+	self.Incarnation, self.Stopped = max(self.Incarnation+1, uint64(time.Now().UnixMilli())), position{}
 	return d, self, errors.Join(d.identityFile.save(self), syncPath(cfg.DataDir))
 }
 
@@ -92,7 +113,8 @@ func checkOwner(cfg *Config, self identity) error {
 
 func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err error) {
 	logDir, snapshotDir := filepath.Join(cfg.LogDir, "log"), filepath.Join(cfg.DataDir, "snapshots")
-	if _, err := os.Stat(filepath.Join(logDir, metadb.FileName)); err != nil && self.Cluster != "" {
+	d.logDir = logDir
+	if _, err := os.Stat(filepath.Join(logDir, "owner.db")); err != nil && self.Cluster != "" {
 		return fmt.Errorf("its log is not in %s (%w); if the log directory has not been moved or misnamed, %s",
 			logDir, errors.Unwrap(err), howToRecover(self))
 	}
@@ -110,56 +132,71 @@ func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err err
 		return fmt.Errorf("open votes.db: %w", err)
 	}
 	d.closers = append(d.closers, d.votes.bolt)
-	opened, err := openWAL(logDir, libraryLogger(cfg.Logger))
-	if err != nil {
-		return fmt.Errorf("open the log in %s: %w; %s", logDir, err, howToRecover(self))
+	if err := d.openLog(fail); err != nil {
+		return fmt.Errorf("open the log in %s: %w", logDir, err)
 	}
-	d.closers = append(d.closers, opened)
-	if d.log, err = newLogStore(opened, fail); err != nil {
-		return err
-	}
-	if d.snapshots, err = openSnapshotStore(snapshotDir, cfg.Logger); err != nil {
-		return err
-	}
-	// What a killed process wrote last may be only in memory, and is about to be relied on.
-	return errors.Join(syncPath(snapshotDir), syncPath(logDir))
+	d.snapshots, err = openSnapshotStore(snapshotDir, cfg.Logger)
+	return err
 }
 
-// checkWhole makes sure that the newest good snapshot and the log after it
-// make an unbroken history, so that a member never serves part of one.
+func (d *disk) openLog(fail func(error)) error {
+	opened, loss, err := wal.Open(medium, d.logDir)
+	if err == nil {
+		d.log, d.loss = newLogStore(opened, fail), loss
+	}
+	return err
+}
+
+// checkWhole changes no file, so that a member refused once is refused again.
 func (d *disk) checkWhole(self identity) error {
 	first, last := d.log.bounds()
-	covered := d.snapshots.index(0)
-	_, founder := seatsOf(self.Founders).find(self.ID)
-	switch {
+	switch covered := d.snapshots.index(0); {
 	case self.Cluster == "" && (last > 1 || covered > 0 && !self.Seeded):
 		return errors.New("it has a log or snapshots, but member.db, which says whose they are, was lost")
 	case self.Cluster == "":
-		return d.log.DeleteRange(first, last) // All that an interrupted start leaves.
+		d.log.hide() // All that an interrupted first start leaves.
+		return nil
 	case d.votes.term == 0:
 		return errors.New("votes.db was lost")
-	case first > covered+1:
-		return fmt.Errorf("the log starts at entry %d, and no intact snapshot holds all before it", first)
-	case d.snapshots.damagedUpTo > max(covered, last):
-		return errors.New("the newest snapshot is damaged, and the log cannot make up for it")
-	case self.StoppedAt > max(covered, last):
-		return fmt.Errorf("the log ends at entry %d, but ended at %d when the member stopped", last, self.StoppedAt)
-	case last == 0 && covered == 0 && founder:
-		return errors.New("the log is empty, and there is no snapshot")
 	}
-	if covered > 0 && last > 0 && first <= covered {
-		snapshots, _ := d.snapshots.List()
+	if err := d.checkHistory(self); err != nil {
+		return err
+	}
+	if snapshots, _ := d.snapshots.List(); len(snapshots) > 0 && first <= snapshots[0].Index {
 		// A crash while installing a snapshot can leave the log that it replaces.
-		if term, err := d.log.termAt(covered); err == nil && term != snapshots[0].Term {
-			return d.log.DeleteRange(first, last)
+		term, err := d.log.termAt(snapshots[0].Index)
+		if term != snapshots[0].Term {
+			d.log.hide()
 		}
+		return err
 	}
-	for index := min(covered+1, last); index <= last && last > 0; index++ {
-		if err := d.log.read(index, new(raft.Log)); err != nil {
+	return nil
+}
+
+// resume tidies up after a crash, or after damage that costs nothing.
+func (d *disk) resume(self *identity) error {
+	if d.loss.End != nil { // The log is new, and its creation may have been cut short.
+		if err := d.replaceLog(*self); err != nil {
 			return err
 		}
 	}
-	return nil
+	// What a killed process wrote last may be only in memory, and is about to be relied on.
+	if err := errors.Join(d.log.wal.Resume(segmentBytes), syncPath(d.snapshots.dir)); err != nil {
+		return err
+	}
+	if err := setAside(d.snapshots.dir, slices.Sorted(maps.Keys(d.snapshots.damaged)), *self); err != nil {
+		return err
+	}
+	if _, last := d.log.bounds(); last == 0 { // What is hidden goes for good.
+		if err := d.log.DeleteRange(d.log.wal.Bounds()); err != nil {
+			return err
+		}
+	}
+	end, err := d.end()
+	if !end.before(self.Floor) {
+		self.Floor = position{}
+	}
+	return err
 }
 
 func howToRecover(self identity) string {
@@ -186,14 +223,19 @@ func (d *disk) found(self identity) error {
 	return d.identityFile.save(self)
 }
 
-// noteStop records where the log ends. Damage to its last write could otherwise
-// pass for a write that a crash cut short.
+// noteStop records where the log ends, so that a floor can be exact even if
+// the whole log is lost.
 func (d *disk) noteStop(self identity) error {
-	_, self.StoppedAt = d.log.bounds()
+	if end, err := d.end(); err == nil {
+		self.Stopped = end
+	}
 	return d.identityFile.save(self)
 }
 
 func (d *disk) close() (err error) {
+	if d.log != nil {
+		err = d.log.close()
+	}
 	for _, closer := range slices.Backward(d.closers) {
 		err = errors.Join(err, closer.Close())
 	}

@@ -29,7 +29,7 @@ func (n *Node) hastenElections() {
 		_, leader := r.LeaderWithID()
 		if wait = time.Until(r.LastContact().Add(silenceTimeout + n.turn(leader))); wait <= 0 {
 			wait = silenceTimeout
-			if r.State() == raft.Follower {
+			if r.State() == raft.Follower && !n.repairing() {
 				n.checkLeaderNow(r)
 			}
 		}
@@ -46,6 +46,7 @@ func (n *Node) turn(leader raft.ServerID) time.Duration {
 // the timeout is lowered. What follows is an ordinary election, with pre-vote.
 func (n *Node) checkLeaderNow(r *raft.Raft) {
 	usual := r.ReloadableConfig()
+	usual.HeartbeatTimeout, usual.ElectionTimeout = silenceTimeout, silenceTimeout // A repair may be just ending.
 	lowered := usual
 	lowered.HeartbeatTimeout -= time.Millisecond
 	if err := errors.Join(r.ReloadConfig(lowered), r.ReloadConfig(usual)); err != nil {
@@ -85,7 +86,7 @@ func (n *Node) refusesConnections(id raft.ServerID) bool {
 // take part in even while they believe in their leader.
 func (n *Node) campaignNow() {
 	self := n.identity().ID
-	if s, _ := n.seats().find(self); s.voting && n.raft.Load().State() == raft.Follower {
+	if s, _ := n.seats().find(self); s.voting && !n.repairing() && n.raft.Load().State() == raft.Follower {
 		// The only error is that the node is stopping.
 		_, _ = callRaft[raft.TimeoutNowResponse](n, &raft.TimeoutNowRequest{RPCHeader: rpcHeader(self)}, nil)
 	}
@@ -100,7 +101,7 @@ func (n *Node) handOver() {
 		return
 	}
 	// Raft would choose by log position, in which a dead member can tie.
-	successors := n.seats().voters().where(func(s seat) bool { return time.Since(n.transport.lastAnswer(s.id)) < leaderLease })
+	successors := n.seats().voters().where(n.answersLately)
 	if len(successors) == 0 {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 func init() {
 	if dir := os.Getenv(diskfault.EnvDir); dir != "" {
+		segmentBytes = 64 << 10 // So that a light load fills them.
 		var err error
 		if medium, err = diskfault.New(dir).Mount(); err != nil {
 			panic(err)

@@ -61,8 +61,8 @@ type fsm struct {
 
 	// lastApplied is replicated state, like the machine's.
 	lastApplied map[raft.ServerID]mark
-	// term is that of the last entry applied.
-	term atomic.Uint64
+	// term and index are those of the last entry applied.
+	term, index atomic.Uint64
 
 	loggedBytes   int64        // since the last snapshot
 	snapshotBytes atomic.Int64 // of the last snapshot, uncompressed
@@ -82,6 +82,7 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 		f.loggedBytes += int64(len(entry.Data)) + entryOverhead
 	}
 	f.term.Store(last.Term)
+	f.index.Store(last.Index)
 	if f.loggedBytes >= max(f.node.cfg.SnapshotBytes, f.snapshotBytes.Load()) {
 		f.loggedBytes = 0
 		f.snapshotDue.raise()

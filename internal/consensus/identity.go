@@ -20,8 +20,10 @@ type identity struct {
 	ID     raft.ServerID `json:"id"`
 	// Incarnation rises at every start.
 	Incarnation uint64 `json:"incarnation"`
-	// StoppedAt is the last index in the log, from a clean stop until the next start.
-	StoppedAt uint64 `json:"stoppedAt,omitempty"`
+	// Stopped is where the log ends, from a clean stop until the next start.
+	Stopped position `json:"stopped,omitzero"`
+	// Floor is set while the member makes up for lost entries: see repair.go.
+	Floor position `json:"floor,omitzero"`
 	// Bootstrap lets this member found an ensemble with a bare majority.
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Seeded marks a member that is to found an ensemble with the state in its snapshot.

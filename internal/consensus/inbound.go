@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -82,13 +83,13 @@ func (in *inbound) serveAppend(c *jute.Codec) error {
 		return jute.ErrMalformed
 	}
 	for i := range count {
-		entry := new(raft.Log)
-		if err := in.link.receive(transferTimeout, func(c *jute.Codec) { codeEntry(c, entry) }); err != nil {
+		frame, err := in.link.next(transferTimeout)
+		if err != nil {
 			return err
 		}
-		known := entry.Type == raft.LogCommand || entry.Type == raft.LogNoop || entry.Type == raft.LogConfiguration
-		if !known || entry.Index != request.PrevLogEntry+1+uint64(i) || verifyChecksum(entry) != nil {
-			return fmt.Errorf("entry %d arrived damaged", entry.Index)
+		entry, index := new(raft.Log), request.PrevLogEntry+1+uint64(i)
+		if err := decodeEntry(bytes.Clone(frame.Buffer()), index, entry); err != nil {
+			return fmt.Errorf("entry %d arrived damaged: %w", index, err)
 		}
 		request.Entries = append(request.Entries, entry)
 	}
@@ -192,8 +193,12 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 		}
 	}
 	var result answer
-	switch kind {
-	case kindVote:
+	switch {
+	case kind == kindTimeoutNow:
+		in.node.campaignNow()
+	case position{b.lastTerm, b.lastIndex}.before(in.node.identity().Floor):
+		result.term = r.CurrentTerm()
+	case kind == kindVote:
 		response, err := callRaft[raft.RequestVoteResponse](in.node, &raft.RequestVoteRequest{
 			RPCHeader: header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm, LeadershipTransfer: b.transfer,
 		}, nil)
@@ -201,7 +206,7 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 			return err
 		}
 		result = answer{response.Term, response.Granted}
-	case kindPreVote:
+	default:
 		response, err := callRaft[raft.RequestPreVoteResponse](in.node, &raft.RequestPreVoteRequest{
 			RPCHeader: header, Term: b.term, LastLogIndex: b.lastIndex, LastLogTerm: b.lastTerm,
 		}, nil)
@@ -209,8 +214,6 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 			return err
 		}
 		result = answer{response.Term, response.Granted}
-	default:
-		in.node.campaignNow()
 	}
 	return in.link.send(callTimeout, result.code)
 }
@@ -219,6 +222,9 @@ func (in *inbound) serveSnapshot(c *jute.Codec) error {
 	request := &raft.InstallSnapshotRequest{RPCHeader: in.header, SnapshotVersion: raft.SnapshotVersionMax}
 	if codeSnapshot(c, request); c.Err() != nil {
 		return c.Err()
+	}
+	if err := checkConfiguration(request.Configuration); err != nil {
+		return err
 	}
 	result, err := in.node.install(request, io.LimitReader(&chunkReader{link: in.link}, request.Size))
 	if err != nil {

@@ -141,13 +141,14 @@ func (n *Node) probe(ctx context.Context, number int64) (greeting, error) {
 func (n *Node) greet(ctx context.Context, number int64, to raft.ServerID) (*link, error) {
 	dialing, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	conn, err := n.cfg.Dial(dialing, n.addressOf(number))
+	address := n.addressOf(number)
+	conn, err := n.cfg.Dial(dialing, address)
 	if err != nil {
 		return nil, err
 	}
 	stream := conn
 	if n.tls != nil {
-		stream = tls.Client(conn, n.tls)
+		stream = tls.Client(conn, n.tls.Client(address))
 	}
 	l, hello := newLink(ctx, conn, stream), n.greeting()
 	hello.to = to

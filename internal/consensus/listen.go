@@ -64,7 +64,7 @@ func (n *Node) accept(listener net.Listener) {
 func (n *Node) servePeer(conn net.Conn) {
 	stream := conn
 	if n.tls != nil {
-		stream = tls.Server(conn, n.tls)
+		stream = tls.Server(conn, n.tls.Server())
 	}
 	l := newLink(n.ctx, conn, stream)
 	defer l.close()

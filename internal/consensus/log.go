@@ -4,15 +4,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
-	wal "github.com/hashicorp/raft-wal"
+
+	"github.com/coordd/coordd/internal/consensus/wal"
+	"github.com/coordd/coordd/internal/jute"
 )
 
 // The newest entries are kept in memory, where replication and a follower's
@@ -22,37 +24,22 @@ const (
 	tailEntries = 1024
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// checksum covers an entry from the leader's memory to every member's state
-// machine. It is kept in the entry's Extensions.
-func checksum(entry *raft.Log) uint32 {
-	head := make([]byte, 0, 25)
-	head = binary.BigEndian.AppendUint64(head, entry.Index)
-	head = binary.BigEndian.AppendUint64(head, entry.Term)
-	head = binary.BigEndian.AppendUint64(head, uint64(entry.AppendedAt.UnixMilli()))
-	head = append(head, byte(entry.Type))
-	return crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, entry.Data)
-}
-
-func verifyChecksum(entry *raft.Log) error {
-	if len(entry.Extensions) != 4 || binary.BigEndian.Uint32(entry.Extensions) != checksum(entry) {
-		return errors.New("checksum mismatch")
-	}
-	return nil
-}
-
-// logStore is Raft's LogStore: raft-wal, with checksums and a tail in memory.
+// logStore is Raft's LogStore: the log on disk, with checksums and a tail in memory.
 //
-// Any failure stops the member. Left to Raft, a leader that cannot write steps
-// down and often wins again (hashicorp/raft#614).
+// A write that fails stops the member. Left to Raft, a leader that cannot write
+// steps down and often wins again (hashicorp/raft#614).
 type logStore struct {
-	wal  *wal.WAL
+	wal  *wal.Log
 	fail func(error)
+	// awaitRoom reports whether to try again after the disk was found full, and
+	// bypass whether the member can do without a damaged entry.
+	awaitRoom func(error) bool
+	bypass    func(index uint64, damage error) bool
 
 	// writing is held across each write to disk, which began at writeStart.
 	writing    sync.Mutex
 	writeStart atomic.Pointer[time.Time]
+	broken     error
 
 	mu          sync.RWMutex
 	first, last uint64      // both zero when the log is empty
@@ -60,11 +47,16 @@ type logStore struct {
 	tailSize    int
 }
 
-func newLogStore(opened *wal.WAL, fail func(error)) (*logStore, error) {
-	first, firstErr := opened.FirstIndex()
-	last, lastErr := opened.LastIndex()
-	return &logStore{wal: opened, fail: fail, first: first, last: last}, errors.Join(firstErr, lastErr)
+func newLogStore(opened *wal.Log, fail func(error)) *logStore {
+	s := &logStore{
+		wal: opened, fail: fail,
+		awaitRoom: func(error) bool { return false }, bypass: func(uint64, error) bool { return false },
+	}
+	s.first, s.last = opened.Bounds()
+	return s
 }
+
+func (s *logStore) close() error { return s.wal.Close() }
 
 // IsMonotonic makes Raft empty the log after installing a snapshot, instead of
 // keeping a tail that conflicts with it (hashicorp/raft#697).
@@ -88,11 +80,14 @@ func (s *logStore) LastIndex() (uint64, error) {
 
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 	err := s.read(index, entry)
-	if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, raft.ErrLogNotFound) && !s.bypass(index, err) {
 		s.fail(err)
 		runtime.Goexit() // Given an error for a committed entry, Raft would panic.
 	}
-	return err
+	return raft.ErrLogNotFound
 }
 
 // read returns raft.ErrLogNotFound unwrapped, as Raft needs it.
@@ -110,30 +105,16 @@ func (s *logStore) read(index uint64, entry *raft.Log) error {
 	if !held {
 		return raft.ErrLogNotFound
 	}
-	switch err := s.readDisk(index, entry); {
-	case errors.Is(err, wal.ErrNotFound), errors.Is(err, wal.ErrClosed):
+	encoded, err := s.wal.Read(index)
+	if errors.Is(err, wal.ErrNotFound) {
 		return raft.ErrLogNotFound
-	case err != nil:
+	} else if err == nil {
+		err = decodeEntry(encoded, index, entry)
+	}
+	if err != nil {
 		return fmt.Errorf("log entry %d is damaged: %w", index, err)
-	default:
-		return nil
 	}
-}
-
-func (s *logStore) readDisk(index uint64, entry *raft.Log) (err error) {
-	defer func() {
-		// raft-wal's decoder trusts the lengths that it reads.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	if err := s.wal.GetLog(index, entry); err != nil {
-		return err
-	}
-	if entry.Index != index {
-		return fmt.Errorf("found entry %d in its place", entry.Index)
-	}
-	return verifyChecksum(entry)
+	return nil
 }
 
 // termAt returns zero for an entry that the log does not hold.
@@ -157,7 +138,7 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 		}
 	}
 	return s.write("append to the log", func() error {
-		if err := s.wal.StoreLogs(stored); err != nil {
+		if err := s.wal.Append(stored[0].Index, len(stored), func(c *jute.Codec, nth int) { codeEntry(c, stored[nth]) }); err != nil {
 			return err
 		}
 		s.mu.Lock()
@@ -179,26 +160,29 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 // DeleteRange removes entries from either end of the log.
 func (s *logStore) DeleteRange(from, to uint64) error {
 	return s.write("truncate the log", func() error {
-		if !s.forget(from, to) {
+		first, last := s.wal.Bounds()
+		if last == 0 || from > to || to < first || from > last {
 			return nil
 		}
-		return s.wal.DeleteRange(from, to)
+		if from <= first {
+			first = to + 1
+		} else {
+			last = from - 1
+		}
+		s.keep(first, last)
+		return s.wal.Keep(first, last)
 	})
 }
 
-// forget hides entries from readers, and reports whether there were any.
-func (s *logStore) forget(from, to uint64) bool {
+// hide makes the log look empty, without a change on disk.
+func (s *logStore) hide() { s.keep(1, 0) }
+
+// keep hides the other entries from readers.
+func (s *logStore) keep(first, last uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.last == 0 || from > to || to < s.first || from > s.last:
-		return false
-	case from <= s.first && to >= s.last:
+	if s.first, s.last = first, last; first > last {
 		s.first, s.last = 0, 0
-	case from <= s.first:
-		s.first = to + 1
-	default:
-		s.last = from - 1
 	}
 	s.tail = slices.DeleteFunc(s.tail, func(entry *raft.Log) bool {
 		gone := entry.Index < s.first || entry.Index > s.last
@@ -207,7 +191,6 @@ func (s *logStore) forget(from, to uint64) bool {
 		}
 		return gone
 	})
-	return true
 }
 
 func (s *logStore) write(action string, change func() error) error {
@@ -215,12 +198,18 @@ func (s *logStore) write(action string, change func() error) error {
 	defer s.writing.Unlock()
 	s.writeStart.Store(new(time.Now()))
 	defer s.writeStart.Store(nil)
-	if err := change(); err != nil {
-		err = fmt.Errorf("%s: %w", action, err)
-		s.fail(err)
-		return err
+	if s.broken != nil {
+		return s.broken
 	}
-	return nil
+	err := change()
+	for errors.Is(err, syscall.ENOSPC) && s.awaitRoom(err) {
+		err = change()
+	}
+	if err != nil {
+		s.broken = fmt.Errorf("%s: %w", action, err)
+		s.fail(s.broken)
+	}
+	return s.broken
 }
 
 // stalledFor returns the age of the write in progress, if there is one.

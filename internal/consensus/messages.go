@@ -2,7 +2,7 @@ package consensus
 
 import (
 	"bytes"
-	"time"
+	"fmt"
 
 	"github.com/hashicorp/raft"
 
@@ -87,19 +87,6 @@ func codeAppend(c *jute.Codec, r *raft.AppendEntriesRequest, entries *int32) {
 	jute.Int(c, entries)
 }
 
-func codeEntry(c *jute.Codec, entry *raft.Log) {
-	millis := entry.AppendedAt.UnixMilli()
-	jute.Long(c, &entry.Index)
-	jute.Long(c, &entry.Term)
-	jute.Byte(c, &entry.Type)
-	jute.Long(c, &millis)
-	codeCopy(c, &entry.Extensions)
-	codeCopy(c, &entry.Data)
-	if c.Decoding() {
-		entry.AppendedAt = time.UnixMilli(millis).UTC()
-	}
-}
-
 func codeAppendResponse(c *jute.Codec, r *raft.AppendEntriesResponse) {
 	jute.Long(c, &r.Term)
 	jute.Long(c, &r.LastLog)
@@ -143,6 +130,20 @@ func (a *answer) code(c *jute.Codec) {
 // A position is a place in the log of the leader of a term. As a commit notice
 // it says that the log is committed up to there.
 type position struct{ term, index uint64 }
+
+// before orders logs by their last positions, as elections do.
+func (p position) before(other position) bool {
+	return p.term < other.term || p.term == other.term && p.index < other.index
+}
+
+func (p position) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%d/%d", p.term, p.index), nil
+}
+
+func (p *position) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), "%d/%d", &p.term, &p.index)
+	return err
+}
 
 func (p *position) code(c *jute.Codec) {
 	jute.Long(c, &p.term)

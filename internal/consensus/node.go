@@ -9,7 +9,6 @@ package consensus
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -37,7 +37,7 @@ var errClosed = errors.New("closed")
 type Node struct {
 	cfg Config
 	log *slog.Logger
-	tls *tls.Config // nil without a secret
+	tls TLS // nil for links in the clear
 
 	// ctx ends when the node stops, for the reason given to stop.
 	ctx  context.Context
@@ -66,6 +66,8 @@ type Node struct {
 	heardFromLeader moment
 	leaderLinkLost  signal
 	listenWarning   reminder
+	fullWarning     reminder
+	damageWarning   rate.Sometimes
 }
 
 // Open loads the member's state into machine and starts taking part in the
@@ -74,6 +76,7 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 	n := &Node{
 		cfg: cfg, log: cfg.Logger, finished: make(chan error, 1), raftStarted: make(chan struct{}),
 		observations: make(chan raft.Observation, 1), leaderLinkLost: newSignal(),
+		damageWarning: rate.Sometimes{Interval: time.Minute},
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	if cfg.Dial == nil {
@@ -88,12 +91,7 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 			_ = listener.Close() // Nothing was accepted.
 		}
 	}()
-	if cfg.Secret != "" {
-		n.tls, err = secretTLS(cfg.Secret)
-	} else if hasPeers {
-		err = requireLoopback(&cfg)
-	}
-	if err != nil {
+	if n.tls, err = linkTLS(&cfg); err != nil {
 		return nil, err
 	}
 	if err := n.load(machine); err != nil {
@@ -116,7 +114,7 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 }
 
 func (n *Node) load(machine StateMachine) error {
-	d, self, err := openDisk(&n.cfg, n.fail)
+	d, self, err := openOrRepair(&n.cfg, n.fail, n.cfg.hasOtherVoters())
 	if err != nil {
 		return err
 	}
@@ -125,6 +123,10 @@ func (n *Node) load(machine StateMachine) error {
 	n.transport = &transport{node: n, rpcs: make(chan raft.RPC), peers: map[raft.ServerID]*peer{}}
 	n.proposer = newProposer(entryHeader{n.cfg.Behaviour, self.ID, mark{incarnation: self.Incarnation}})
 	n.fsm = &fsm{node: n, machine: machine, lastApplied: map[raft.ServerID]mark{}, snapshotDue: newSignal()}
+	d.log.awaitRoom, d.log.bypass, d.snapshots.lost = n.awaitRoom, n.bypass, n.fsm.snapshotDue
+	if d.loss.Start != nil {
+		n.log.Warn("the log is damaged, but a snapshot holds what it lacks", "damage", d.loss.Start)
+	}
 
 	snapshots, _ := d.snapshots.List()
 	if len(snapshots) == 0 {
@@ -156,11 +158,24 @@ func (n *Node) run() {
 	n.tasks.Go(n.hastenElections)
 	n.tasks.Go(n.takeSnapshots)
 	n.tasks.Go(n.mendMembership)
+	if n.repairing() {
+		n.tasks.Go(n.finishRepair)
+	}
 	for sleep(n.ctx, time.Second) {
 		if n.disk.log.stalledFor() > fatalStall {
 			n.fail(fmt.Errorf("a write to the log in %s has hung for %v", n.cfg.LogDir, fatalStall))
 		}
 	}
+}
+
+// awaitRoom treats a full disk as one that has stalled: a leader gives way, and
+// the member goes on where it left off if room is made in time.
+func (n *Node) awaitRoom(full error) bool {
+	if n.fullWarning.due("full") {
+		n.log.Error("the disk is full; waiting for room", "error", full)
+	}
+	// It gives up first, since it knows the cause.
+	return n.disk.log.stalledFor() < fatalStall-2*time.Second && sleep(n.ctx, retryPause)
 }
 
 // startRaft starts an instance of Raft, in place of any that is running.
@@ -173,8 +188,8 @@ func (n *Node) startRaft() error {
 	r, err := raft.NewRaft(&raft.Config{
 		ProtocolVersion:    raft.ProtocolVersionMax,
 		LocalID:            n.identity().ID,
-		HeartbeatTimeout:   silenceTimeout,
-		ElectionTimeout:    silenceTimeout,
+		HeartbeatTimeout:   n.patience(),
+		ElectionTimeout:    n.patience(),
 		LeaderLeaseTimeout: leaderLease,
 		CommitTimeout:      200 * time.Millisecond, // Only backs up the commit notices.
 		MaxAppendEntries:   maxAppendEntries,
@@ -243,7 +258,7 @@ func (n *Node) Close() error {
 
 func (n *Node) identity() identity { return *n.self.Load() }
 
-// libraryLogger passes on what Raft and raft-wal log, at debug level: they warn
+// libraryLogger passes on what Raft logs, at debug level: it warns
 // of much that is routine, and the Node logs what matters in its own words.
 func libraryLogger(logger *slog.Logger) hclog.Logger {
 	if !logger.Enabled(context.Background(), slog.LevelDebug) {

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/coordd/coordd/internal/jute"
 )
 
 // tape is a state machine that remembers all that it has been given.
@@ -236,7 +238,7 @@ func TestEntryOfANewerBehaviourStopsTheMember(t *testing.T) {
 func TestFailedLogWriteStopsTheMember(t *testing.T) {
 	node, machine, closeNode := open(t, baseConfig(t, 1))
 	<-node.CaughtUp()
-	must(t, node.disk.log.wal.Close())
+	must(t, node.disk.log.wal.Append(node.disk.log.wal.Next(), 1, func(*jute.Codec, int) {})) // The next entry no longer fits.
 	node.ProposeNow([]byte("lost"))
 	<-node.Done()
 	if err := closeNode(); err == nil || !strings.Contains(err.Error(), "append to the log") || machine.String() != "" {

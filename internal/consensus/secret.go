@@ -17,6 +17,27 @@ import (
 // ErrSecretRequired reports members that would talk in the clear across a network.
 var ErrSecretRequired = errors.New("members that are not all on loopback need a cluster secret")
 
+// linkTLS returns what protects the links, or nil if they may do without.
+func linkTLS(cfg *Config) (TLS, error) {
+	switch {
+	case cfg.TLS != nil:
+		return cfg.TLS, nil
+	case cfg.Secret != "":
+		config, err := secretTLS(cfg.Secret)
+		return symmetricTLS{config}, err
+	case len(cfg.Members) > 1:
+		return nil, requireLoopback(cfg)
+	default:
+		return nil, nil
+	}
+}
+
+// symmetricTLS is one configuration for both ends of a link.
+type symmetricTLS struct{ config *tls.Config }
+
+func (s symmetricTLS) Server() *tls.Config       { return s.config }
+func (s symmetricTLS) Client(string) *tls.Config { return s.config }
+
 // secretTLS returns the configuration for both ends of a link. Every member
 // derives the same key from the secret, and accepts only a peer that proves,
 // in the TLS handshake, that it holds that key too.

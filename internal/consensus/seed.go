@@ -33,10 +33,8 @@ func CheckSeed(cfg Config) error {
 	if m, _ := cfg.member(cfg.Number); m.Observer {
 		return errSeededObserver
 	}
-	if cfg.Secret == "" && len(cfg.Members) > 1 {
-		if err := requireLoopback(&cfg); err != nil {
-			return err
-		}
+	if _, err := linkTLS(&cfg); err != nil {
+		return err
 	}
 	snapshots, err := os.ReadDir(filepath.Join(cfg.DataDir, "snapshots"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -12,6 +12,16 @@ import (
 // takeSnapshots snapshots whenever the state machine says that one is due.
 // Raft's own trigger counts entries, whose size varies a millionfold.
 func (n *Node) takeSnapshots() {
+	if n.disk.loss.Start != nil || len(n.disk.snapshots.damaged) > 0 {
+		// Damage has used up the spare. Raft takes no snapshot before it has applied something.
+		n.tasks.Go(func() {
+			select {
+			case <-n.ctx.Done():
+			case <-n.CaughtUp():
+				n.fsm.snapshotDue.raise()
+			}
+		})
+	}
 	for {
 		select {
 		case <-n.ctx.Done():
@@ -53,7 +63,9 @@ func (n *Node) install(request *raft.InstallSnapshotRequest, contents io.Reader)
 	defer n.logChange.Unlock()
 
 	termThere, err := n.disk.log.termAt(request.LastLogIndex)
-	if err != nil {
+	if err != nil && n.bypass(request.LastLogIndex, err) {
+		termThere = request.LastLogTerm // It has been applied.
+	} else if err != nil {
 		n.fail(err)
 		return answer{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -40,9 +41,10 @@ const (
 type snapshotStore struct {
 	dir    string
 	logger *slog.Logger
-	// damagedUpTo is the index in the name of the newest snapshot that could
-	// not be read at the start.
-	damagedUpTo uint64
+	// damaged has the index in the name of each snapshot that could not be read at the start.
+	damaged map[string]uint64
+	// lost is raised when one goes bad later.
+	lost signal
 
 	mu    sync.Mutex
 	metas []*raft.SnapshotMeta // newest first
@@ -53,7 +55,7 @@ func openSnapshotStore(dir string, logger *slog.Logger) (*snapshotStore, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshotStore{dir: dir, logger: logger}
+	s := &snapshotStore{dir: dir, logger: logger, damaged: map[string]uint64{}}
 	for _, file := range files {
 		switch name := file.Name(); {
 		case strings.HasSuffix(name, unfinishedSuffix):
@@ -64,12 +66,21 @@ func openSnapshotStore(dir string, logger *slog.Logger) (*snapshotStore, error) 
 			if meta, payload, err := s.Open(name); err == nil {
 				s.add(meta)
 				_ = payload.Close() // It was only read.
+			} else if errors.Is(err, fs.ErrPermission) {
+				return nil, err
 			} else if index, err := strconv.ParseUint(strings.TrimSuffix(name, snapshotSuffix), 10, 64); err == nil {
-				s.damagedUpTo = max(s.damagedUpTo, index)
+				s.damaged[name] = index
 			}
 		}
 	}
 	return s, nil
+}
+
+func (s *snapshotStore) damagedUpTo() (newest uint64) {
+	for _, index := range s.damaged {
+		newest = max(newest, index)
+	}
+	return newest
 }
 
 func (s *snapshotStore) add(meta *raft.SnapshotMeta) {
@@ -81,10 +92,13 @@ func (s *snapshotStore) add(meta *raft.SnapshotMeta) {
 	s.metas = s.metas[:min(len(s.metas), snapshotsKept)]
 }
 
-func (s *snapshotStore) forget(id string) {
+// forget reports whether the snapshot was listed.
+func (s *snapshotStore) forget(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	listed := len(s.metas)
 	s.metas = slices.DeleteFunc(s.metas, func(meta *raft.SnapshotMeta) bool { return meta.ID == id })
+	return len(s.metas) < listed
 }
 
 func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
@@ -107,6 +121,9 @@ func (s *snapshotStore) index(nth int) uint64 {
 func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	path := filepath.Join(s.dir, id)
 	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && s.forget(id) {
+		s.lost.raise()
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -114,6 +131,7 @@ func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 	if err != nil {
 		s.logger.Warn("ignoring a damaged snapshot", "file", path, "error", err)
 		s.forget(id)
+		s.lost.raise()
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	meta.ID = id

@@ -20,7 +20,7 @@ const (
 
 // Role returns the member's role.
 func (n *Node) Role() Role {
-	if !n.caughtUp() || time.Since(n.leaderContact()) > 2*silenceTimeout {
+	if !n.caughtUp() || n.repairing() || time.Since(n.leaderContact()) > 2*silenceTimeout {
 		return Unavailable
 	}
 	if _, leading := n.Leading(); leading {
@@ -48,6 +48,27 @@ func (n *Node) Leading() (term uint64, ok bool) {
 	}
 	term = r.CurrentTerm()
 	return term, r.State() == raft.Leader && n.fsm.term.Load() == term
+}
+
+// Leader returns the number of the member that this one takes for the leader.
+func (n *Node) Leader() (number int64, ok bool) {
+	r := n.raft.Load()
+	if r == nil {
+		return 0, false
+	}
+	_, leader := r.LeaderWithID()
+	return numberOf(leader), leader != ""
+}
+
+// Followers counts the other members that a leader has heard from lately. One
+// that is catching up before it gets its vote counts as an observer.
+func (n *Node) Followers() (voters, observers int) {
+	heard := n.seats().where(n.answersLately)
+	return len(heard.voters()), len(heard) - len(heard.voters())
+}
+
+func (n *Node) answersLately(s seat) bool {
+	return time.Since(n.transport.lastAnswer(s.id)) < leaderLease
 }
 
 // CaughtUp is closed once this member has applied everything that was

@@ -19,9 +19,9 @@ import (
 func TestAcknowledgedWritesSurviveKillAndPowerLossOfEveryMember(t *testing.T) {
 	for _, voters := range []int{1, 3} {
 		t.Run(fmt.Sprint(voters, " voters"), func(t *testing.T) {
-			e, disks := withFaultyDisks(t, voters, frequentSnapshots)
-			for _, disk := range disks {
-				must(t, disk.Set(diskfault.Slow, true))
+			e := ensemble.Coordd(t, voters, frequentSnapshots, ensemble.FaultyDisks())
+			for _, m := range e.Members {
+				must(t, m.Disk.Set(diskfault.Slow, true))
 			}
 			var writers []*writer
 			for i := range 6 {
@@ -41,9 +41,9 @@ func TestAcknowledgedWritesSurviveKillAndPowerLossOfEveryMember(t *testing.T) {
 				})
 				e.Kill()
 				killed.Store(true)
-				for m, disk := range disks {
+				for _, m := range e.Members {
 					if round > 0 {
-						must(t, disk.LosePower(uint64(10*round+m.ID)))
+						must(t, m.Disk.LosePower(uint64(10*round+m.ID)))
 					}
 				}
 				e.Start()

@@ -18,7 +18,13 @@ import (
 // Mount returns the disk as the process that stores on it sees it.
 func (d Disk) Mount() (volume.Volume, error) {
 	notes, err := d.notes()
-	return &mount{disk: d, unsynced: notes}, errors.Join(err, os.MkdirAll(d.notesDir(), volume.DirMode))
+	m := &mount{disk: d, unsynced: notes}
+	// A note cut short by a kill has used a number too.
+	files, _ := os.ReadDir(d.notesDir())
+	if len(files) > 0 {
+		_, _ = fmt.Sscanf(files[len(files)-1].Name(), "%d", &m.lastNote)
+	}
+	return m, errors.Join(err, os.MkdirAll(d.notesDir(), volume.DirMode))
 }
 
 type mount struct {
@@ -26,6 +32,7 @@ type mount struct {
 
 	mu       sync.Mutex
 	unsynced []*note
+	lastNote int
 }
 
 // admit applies the faults to a change that is about to be made.
@@ -49,7 +56,8 @@ func (m *mount) change(n *note, linkTo string, apply func() error) error {
 	}) {
 		return apply()
 	}
-	n.file = filepath.Join(m.disk.notesDir(), fmt.Sprintf("%020d.json", time.Now().UnixNano()))
+	m.lastNote++
+	n.file = filepath.Join(m.disk.notesDir(), fmt.Sprintf("%020d.json", m.lastNote))
 	if err := n.store(linkTo); err != nil {
 		return err
 	}
