@@ -22,8 +22,8 @@ func refuseZooKeeperData(cfg Config) error {
 		}
 		for _, file := range files {
 			if zooKeeperFile.MatchString(file.Name()) {
-				return fmt.Errorf("%s is ZooKeeper's own data, which coordd cannot read, and starting here would serve "+
-					"an empty tree in its place; to start with an empty tree, use a new data directory",
+				return fmt.Errorf("%s is ZooKeeper's own data, and starting here would serve an empty tree in its place; "+
+					"give coordd data and log directories of its own, and fill them with `coordd import`",
 					filepath.Join(dir, file.Name()))
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/coordd/coordd/internal/backup"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
@@ -47,6 +48,9 @@ func (c *conn) handshake() error {
 	prefix, err := c.frames.Prefix()
 	if err != nil {
 		return err
+	}
+	if string(prefix) == backup.Word {
+		return c.serveBackup()
 	}
 	if text, ok := c.server.fourLetterWord(string(prefix)); ok {
 		c.out.addFrame([]byte(text))

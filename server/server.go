@@ -39,6 +39,8 @@ type Server struct {
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 	close  func() error
+
+	backupKey backupKey
 }
 
 // Start opens the member's data and starts serving. It returns without waiting

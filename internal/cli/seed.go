@@ -20,12 +20,12 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// A seedSource finds the state for a new ensemble, and reports where from.
-type seedSource func(ctx context.Context, path string, report *report) (*state.Machine, error)
+// A stateSource loads the state at path, and reports what it found there.
+type stateSource func(ctx context.Context, path string, report *report) (*state.Machine, error)
 
 // asSeeding makes cmd one that reads its argument with source, and prepares a
 // data directory to found a new ensemble with the result.
-func asSeeding(cmd *cobra.Command, p Process, source seedSource) *cobra.Command {
+func asSeeding(cmd *cobra.Command, p Process, source stateSource) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the data and the settings, and write nothing")
 	addOptions(cmd)
 	cmd.Args = cobra.ExactArgs(1)

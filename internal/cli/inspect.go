@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coordd/coordd/internal/backup"
+	"github.com/coordd/coordd/internal/state"
+)
+
+func inspectCommand(p Process) *cobra.Command {
+	var logDir string
+	cmd := &cobra.Command{
+		Use:   "inspect FILE|DATA_DIR",
+		Short: "Verify and summarise a backup, or a stopped member's data",
+		Long: `Load a backup, or the data directory of a stopped member, checking every
+checksum on the way, and say what it holds. The exit code is 1 if it is damaged.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			load, out := loadBackup(p), &report{}
+			if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
+				load = loadDirectory(p, &logDir)
+			}
+			machine, err := load(cmd.Context(), args[0], out)
+			if err != nil {
+				return interrupted(err, "nothing was changed")
+			}
+			takeCensus(machine).report(out)
+			return out.flush(p.Stdout)
+		},
+	}
+	cmd.Flags().StringVar(&logDir, "log-dir", "", "the member's dataLogDir, if it has that `directory`")
+	return cmd
+}
+
+func loadBackup(p Process) stateSource {
+	return func(ctx context.Context, path string, out *report) (*state.Machine, error) {
+		progress := byteProgress(p, "reading", -1)
+		header, machine, err := backup.Load(ctx, path, progress)
+		if progress.Close(); err != nil {
+			return nil, err
+		}
+		out.rowf("backup", "format %d, intact", header.Format)
+		out.rowf("taken", "%s", header.Taken.UTC().Format(time.RFC3339))
+		return machine, nil
+	}
+}
+
+func loadDirectory(p Process, logDir *string) stateSource {
+	return func(ctx context.Context, dataDir string, out *report) (*state.Machine, error) {
+		progress := byteProgress(p, "reading", -1)
+		stored, machine, err := backup.LoadDirectory(ctx, dataDir, *logDir, progress)
+		if progress.Close(); err != nil {
+			return nil, err
+		}
+		out.rowf("data directory", "format %d, intact", stored.Format)
+		if stored.Cluster == "" {
+			out.rowf("cluster", "none yet; this member will found one")
+			return machine, nil
+		}
+		out.rowf("cluster", "%s", stored.Cluster)
+		for _, m := range stored.Members {
+			out.rowf("member", "%d, %s%s", m.Number, choose(m.Observer, "observer", "voter"), choose(m.Number == stored.Number, " (this one)", ""))
+		}
+		out.rowf("log", "%d entries after the snapshot, up to %d", stored.LastIndex-stored.SnapshotIndex, stored.LastIndex)
+		out.rowf("last entry", "%s", machine.LastEntryTime().UTC().Format(time.RFC3339))
+		return machine, nil
+	}
+}

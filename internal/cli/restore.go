@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coordd/coordd/internal/state"
+)
+
+const aboutStartingAfresh = `
+
+The new ensemble has a new cluster id, and zxids above any that the old one can
+have issued. Old sessions cannot resume; their ephemeral nodes stay for one
+timeout. Run this on one voter, with the settings that it will serve with. The
+other members start empty and copy it.`
+
+func restoreCommand(p Process) *cobra.Command {
+	return asSeeding(&cobra.Command{
+		Use:     "restore FILE",
+		Short:   "Start a new ensemble from a backup",
+		Long:    "Write a new data directory from a backup." + aboutStartingAfresh,
+		Example: "  coordd restore monday.backup --data-dir /var/lib/coordd",
+	}, p, afresh(loadBackup(p), "every write after zxid %v is lost"))
+}
+
+func recoverCommand(p Process) *cobra.Command {
+	var logDir string
+	cmd := &cobra.Command{
+		Use:   "recover OLD_DATA_DIR",
+		Short: "Start a new ensemble from a survivor, after quorum is lost for good",
+		Long: `Write a new data directory from that of a stopped member whose ensemble has
+lost its majority for good. The old directory is kept. --dry-run says what may
+be lost.` + aboutStartingAfresh,
+		Example: "  coordd recover /var/lib/coordd.old --config /etc/coordd/coordd.cfg --dry-run",
+	}
+	cmd.Flags().StringVar(&logDir, "old-log-dir", "", "the survivor's dataLogDir, if it has that `directory`")
+	return asSeeding(cmd, p, afresh(loadDirectory(p, &logDir), "any write after zxid %v, acknowledged or not, is lost, "+
+		"and the last before it may be ones that were never acknowledged; if others survive, use the one with the highest zxid"))
+}
+
+// afresh makes what source finds fit for a new ensemble. loss has a verb for the old zxid.
+func afresh(source stateSource, loss string) stateSource {
+	return func(ctx context.Context, path string, out *report) (*state.Machine, error) {
+		machine, err := source(ctx, path, out)
+		if err != nil {
+			return nil, err
+		}
+		out.rowf("old zxid", "%v", machine.Zxid())
+		out.warnf(loss, machine.Zxid())
+		out.warnf("the old members must be stopped for good first, or two ensembles can grant the same lock")
+		return machine, machine.StartAfresh(time.Now())
+	}
+}

@@ -1,0 +1,100 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/raft"
+)
+
+// Stored describes the directories of a stopped member.
+type Stored struct {
+	Format int
+	// Cluster is empty, and so is the rest, if there is only a seed.
+	Cluster string
+	Number  int64
+	// Members is the newest membership that this member knew of.
+	Members []Member
+	// The log holds the entries after SnapshotIndex, up to LastIndex. The last
+	// few may never have been committed.
+	SnapshotIndex, LastIndex uint64
+}
+
+// ReadStored checks a stopped member's directories as a start would, and gives
+// machine the newest snapshot and all of the log after it. Of cfg it uses the
+// directories, Behaviour and Logger.
+func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored Stored, err error) {
+	d := &disk{}
+	defer func() {
+		if err = errors.Join(err, d.close()); err != nil {
+			err = fmt.Errorf("read data directory %s: %w", cfg.DataDir, err)
+		}
+	}()
+	self, err := d.openStored(&cfg)
+	if err != nil {
+		return stored, err
+	}
+	n := &Node{ctx: ctx, cfg: cfg, proposer: newProposer(entryHeader{})}
+	n.ctx, n.stop = context.WithCancelCause(ctx)
+	defer n.stop(nil)
+	n.fsm = &fsm{node: n, machine: machine, lastApplied: map[raft.ServerID]mark{}}
+
+	members := self.Founders
+	if snapshots, _ := d.snapshots.List(); len(snapshots) > 0 {
+		_, payload, err := d.snapshots.Open(snapshots[0].ID)
+		if err == nil {
+			err = errors.Join(n.fsm.Restore(payload), payload.Close())
+		}
+		if err != nil {
+			return stored, fmt.Errorf("load snapshot %s: %w", snapshots[0].ID, err)
+		}
+		members = snapshots[0].Configuration
+	}
+	_, last := d.log.bounds()
+	stored = Stored{Format: self.Format, Cluster: self.Cluster, Number: numberOf(self.ID), SnapshotIndex: d.snapshots.index(0)}
+	stored.LastIndex = max(last, stored.SnapshotIndex)
+	for index := stored.SnapshotIndex + 1; index <= last && n.ctx.Err() == nil; index++ {
+		var entry raft.Log
+		if err := d.log.read(index, &entry); err != nil {
+			return stored, err
+		}
+		switch entry.Type {
+		case raft.LogCommand:
+			n.fsm.apply(&entry)
+		case raft.LogConfiguration:
+			members = raft.DecodeConfiguration(entry.Data)
+		}
+	}
+	for _, s := range seatsOf(members) {
+		stored.Members = append(stored.Members, Member{Number: numberOf(s.id), Address: s.address, Observer: s.observer})
+	}
+	return stored, context.Cause(n.ctx)
+}
+
+// openStored is openDisk without the start of a new run.
+func (d *disk) openStored(cfg *Config) (self identity, err error) {
+	path := filepath.Join(cfg.DataDir, "member.db")
+	if _, err := os.Stat(path); err != nil {
+		return self, fmt.Errorf("it is not coordd's: %w", err)
+	}
+	if d.identityFile, err = openIdentityFile(path); err != nil {
+		return self, err
+	}
+	d.closers = append(d.closers, d.identityFile.db)
+	if self, err = d.identityFile.load(); err != nil {
+		return self, err
+	}
+	if self.Cluster == "" && !self.Seeded {
+		return self, errors.New("it is empty: its member has never been part of an ensemble")
+	}
+	if err := d.openStores(cfg, self, func(error) {}); err != nil {
+		return self, err
+	}
+	if self.Seeded && d.snapshots.index(0) == 0 {
+		return self, errNoSeed
+	}
+	return self, d.checkWhole(self)
+}

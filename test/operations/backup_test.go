@@ -1,0 +1,184 @@
+package operations_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/internal/wiretest"
+	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/test/ensemble/zktest"
+	"github.com/coordd/coordd/znode"
+)
+
+// keepWriting sets /left and /right together until the returned function is
+// called, which reports any error.
+func keepWriting(t *testing.T, address string) (stop func() error) {
+	c, done, failure := zktest.Connect(t, address), make(chan struct{}), make(chan error, 1)
+	write := func() error {
+		_, err := c.Multi(&zk.SetDataRequest{Path: "/left", Version: -1}, &zk.SetDataRequest{Path: "/right", Version: -1})
+		return err
+	}
+	go func() {
+		for {
+			select {
+			case <-done:
+				failure <- write()
+				return
+			case <-time.After(2 * time.Millisecond):
+			}
+			if err := write(); err != nil {
+				failure <- err
+				return
+			}
+		}
+	}()
+	stop = sync.OnceValue(func() error {
+		close(done)
+		defer c.Close()
+		return <-failure
+	})
+	t.Cleanup(func() { _ = stop() }) // The test has failed already, or has looked.
+	return stop
+}
+
+func exists(s session, path string) bool {
+	return s.all([]wire.Request{{Op: wire.Op{Opcode: wire.OpExists, Path: path}}})[0].Code == wire.OK
+}
+
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	file, secret := filepath.Join(dir, "monday.backup"), filepath.Join(dir, "cluster.secret")
+	must(t, os.WriteFile(secret, []byte("the secret of this ensemble\n"), 0o600))
+	e := ensemble.Coordd(t, 3, ensemble.Config("clusterSecretFile="+secret))
+	follower := e.Followers()[0]
+	s := open(t, e.Leader().Addr)
+	for _, path := range []string{"/left", "/right"} {
+		s.do(create(path, "", wire.ModePersistent))
+	}
+	private := create("/private", "for nobody", wire.ModePersistent)
+	private.ACL = []znode.ACL{{Perms: znode.PermAll, Identity: znode.Digest("owner:password")}}
+	s.do(private)
+	lock := s.do(create("/lock", "", wire.ModeEphemeral))
+
+	stopWriting := keepWriting(t, follower.Addr)
+	coordd(t, "backup", file, "--from", follower.Addr, "--cluster-secret-file", secret)
+	must(t, stopWriting())
+	refused(t, "never overwritten", "backup", file, "--config", follower.ConfigFile)
+	wantText(t, coordd(t, "inspect", file), "format 1, intact", "znodes 8 (1 ephemeral")
+	token := s.do(create("/lost", "", wire.ModePersistent)).Zxid
+
+	// The same backup twice: each ensemble's fencing tokens pass the one's before.
+	for _, m := range e.Members[1:] {
+		e.Kill()
+		refused(t, "never overwritten", "restore", file, "--config", m.ConfigFile)
+		for _, m := range e.Members {
+			m.Wipe()
+		}
+		wantText(t, coordd(t, "restore", file, "--config", m.ConfigFile), "is lost")
+		e.Start()
+
+		fresh := open(t, e.Members[0].Addr)
+		left, right := fresh.do(wire.Op{Opcode: wire.OpExists, Path: "/left"}), fresh.do(wire.Op{Opcode: wire.OpExists, Path: "/right"})
+		if left.Stat.Mzxid != right.Stat.Mzxid && left.Stat.Version+right.Stat.Version > 0 {
+			t.Errorf("the backup is not of one zxid: %+v and %+v", left.Stat, right.Stat)
+		}
+		if reply := fresh.all([]wire.Request{{Op: wire.Op{Opcode: wire.OpGetData, Path: "/private"}}})[0]; reply.Code != wire.CodeOf(znode.ErrNoAuth) {
+			t.Errorf("reading /private gives the code %d", reply.Code)
+		}
+		if stat := fresh.do(wire.Op{Opcode: wire.OpExists, Path: "/lock"}).Stat; stat != lock.Stat {
+			t.Errorf("the old holder's node is %+v, want %+v", stat, lock.Stat)
+		}
+		if s.resume(m.Addr, token).Handshake.Session != 0 {
+			t.Error("an old session was resumed")
+		}
+		next := fresh.do(create("/lost", "", wire.ModePersistent)).Zxid
+		if next <= token {
+			t.Errorf("the zxid went from %v to %v", token, next)
+		}
+		token = next
+	}
+}
+
+func TestBackupOfADefaultServer(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	m, file := ensemble.Coordd(t, 1).Members[0], filepath.Join(dir, "backup")
+	open(t, m.Addr).do(create("/kept", "", wire.ModePersistent))
+
+	wrong := filepath.Join(t.TempDir(), "secret")
+	must(t, os.WriteFile(wrong, []byte("not the secret of this server"), 0o600))
+	refused(t, "different cluster secret", "backup", file, "--from", m.Addr, "--cluster-secret-file", wrong)
+	refused(t, "--cluster-secret-file", "backup", file, "--from", m.Addr)
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("failed backups left %v", left)
+	}
+	wantText(t, coordd(t, "backup", file, "--config", m.ConfigFile), "5 znodes at zxid 0x2")
+	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the backup is %v, %v", info, err)
+	}
+	refused(t, "in use by another coordd", "inspect", m.DataDir)
+}
+
+func TestLostQuorum(t *testing.T) {
+	t.Parallel()
+	e := ensemble.Coordd(t, 3, ensemble.Config("snapSizeLimitInKb=64", "minSessionTimeout=1000"))
+	survivor := e.Followers()[0]
+	s := open(t, survivor.Addr)
+	for i := range 50 { // Some in a snapshot, and some only in the log.
+		s.do(create(fmt.Sprint("/node-", i), "data", wire.ModePersistent))
+	}
+	want := s.tree()
+	delete(want, "/")
+	const timeout = 3 * time.Second
+	conn, err := wiretest.Open(survivor.Addr, timeout)
+	must(t, err)
+	token := session{conn, t}.do(create("/lock", "", wire.ModeEphemeral)).Zxid
+	for _, m := range except(e.Members, survivor) {
+		m.Kill()
+	}
+	refused(t, "cannot confirm a leader", "backup", filepath.Join(t.TempDir(), "backup"), "--config", survivor.ConfigFile)
+	survivor.Kill()
+
+	old := survivor.DataDir + ".old"
+	must(t, errors.Join(conn.Close(), os.Rename(survivor.DataDir, old)))
+	for _, m := range e.Members {
+		m.Wipe()
+	}
+	before := coordd(t, "inspect", old)
+	wantText(t, before, fmt.Sprint("zxid ", token), fmt.Sprintf("member %d, voter (this one)", survivor.ID))
+	wantText(t, coordd(t, "recover", old, "--config", survivor.ConfigFile, "--dry-run"), fmt.Sprint("any write after zxid ", token))
+	coordd(t, "recover", old, "--config", survivor.ConfigFile)
+	wantText(t, coordd(t, "inspect", survivor.DataDir), "this member will found one")
+	started := time.Now()
+	e.Start()
+
+	fresh := open(t, except(e.Members, survivor)[0].Addr)
+	ensemble.Eventually(t, "the old holder's lock is released", func() bool { return !exists(fresh, "/lock") })
+	if held := time.Since(started); held < timeout {
+		t.Errorf("the old holder's lock lasted %v, less than its timeout", held)
+	}
+	got := fresh.tree()
+	delete(got, "/")
+	wantTree(t, got, want)
+	if next := fresh.do(create("/lock", "", wire.ModeEphemeral)).Zxid; next < token+1_000_000 {
+		t.Errorf("the zxid went only from %v to %v", token, next)
+	}
+	if after := coordd(t, "inspect", old); after != before {
+		t.Errorf("the old directory was\n%s\nand is\n%s", before, after)
+	}
+	survivor.Kill()
+	cluster := regexp.MustCompile(`cluster +\w+`)
+	if was, is := cluster.FindString(before), cluster.FindString(coordd(t, "inspect", survivor.DataDir)); was == is || is == "" {
+		t.Errorf("%q has become %q", was, is)
+	}
+}
