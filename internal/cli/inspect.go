@@ -17,7 +17,8 @@ func inspectCommand(p Process) *cobra.Command {
 		Use:   "inspect FILE|DATA_DIR",
 		Short: "Verify and summarise a backup, or a stopped member's data",
 		Long: `Load a backup, or the data directory of a stopped member, checking every
-checksum on the way, and say what it holds. The exit code is 1 if it is damaged.`,
+checksum on the way, and say what it holds. The exit code is 1 if damage keeps
+it from being loaded.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			load, out := loadBackup(p), &report{}
@@ -56,7 +57,13 @@ func loadDirectory(p Process, logDir *string) stateSource {
 		if progress.Close(); err != nil {
 			return nil, err
 		}
-		out.rowf("data directory", "format %d, intact", stored.Format)
+		out.rowf("data directory", "format %d", stored.Format)
+		for _, name := range stored.DamagedSnapshots {
+			out.warnf("the snapshot %q is damaged, and the state was loaded without it", name)
+		}
+		if stored.Repairing {
+			out.warnf("this member was in the middle of a repair, and LACKS writes that it had acknowledged")
+		}
 		if stored.Cluster == "" {
 			out.rowf("cluster", "none yet; this member will found one")
 			return machine, nil

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/raft"
 )
@@ -21,11 +23,15 @@ type Stored struct {
 	// The log holds the entries after SnapshotIndex, up to LastIndex. The last
 	// few may never have been committed.
 	SnapshotIndex, LastIndex uint64
+	// DamagedSnapshots names those that the state could be loaded without.
+	DamagedSnapshots []string
+	// Repairing marks a member that has lost entries, and has yet to copy them again.
+	Repairing bool
 }
 
 // ReadStored checks a stopped member's directories as a start would, and gives
 // machine the newest snapshot and all of the log after it. Of cfg it uses the
-// directories, Behaviour and Logger.
+// directories, Behaviour and Logger. It changes no log or snapshot.
 func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored Stored, err error) {
 	d := &disk{}
 	defer func() {
@@ -37,7 +43,7 @@ func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored S
 	if err != nil {
 		return stored, err
 	}
-	n := &Node{ctx: ctx, cfg: cfg, proposer: newProposer(entryHeader{})}
+	n := &Node{cfg: cfg, proposer: newProposer(entryHeader{})}
 	n.ctx, n.stop = context.WithCancelCause(ctx)
 	defer n.stop(nil)
 	n.fsm = &fsm{node: n, machine: machine, lastApplied: map[raft.ServerID]mark{}}
@@ -54,7 +60,10 @@ func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored S
 		members = snapshots[0].Configuration
 	}
 	_, last := d.log.bounds()
-	stored = Stored{Format: self.Format, Cluster: self.Cluster, Number: numberOf(self.ID), SnapshotIndex: d.snapshots.index(0)}
+	stored = Stored{
+		Format: self.Format, Cluster: self.Cluster, Number: numberOf(self.ID), SnapshotIndex: d.snapshots.index(0),
+		DamagedSnapshots: slices.Sorted(maps.Keys(d.snapshots.damaged)), Repairing: self.Floor != position{},
+	}
 	stored.LastIndex = max(last, stored.SnapshotIndex)
 	for index := stored.SnapshotIndex + 1; index <= last && n.ctx.Err() == nil; index++ {
 		var entry raft.Log

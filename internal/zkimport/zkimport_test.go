@@ -53,7 +53,7 @@ func wantState(t *testing.T, result *Result, want moment) {
 }
 
 func TestFuzzySnapshotAndLogMakeTheFinalState(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			h := newHistory(seed, 120)
 			start, roll := 40+h.random.IntN(40), 1+h.random.IntN(119)

@@ -1,6 +1,7 @@
 package operations_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -127,6 +128,27 @@ func TestBackupOfADefaultServer(t *testing.T) {
 		t.Errorf("the backup is %v, %v", info, err)
 	}
 	refused(t, "in use by another coordd", "inspect", m.DataDir)
+}
+
+func TestInspectFindsDamage(t *testing.T) {
+	t.Parallel()
+	m := ensemble.Coordd(t, 1).Members[0]
+	open(t, m.Addr).do(create("/node", "a needle", wire.ModePersistent))
+	m.Stop()
+	refused(t, "it is not coordd's", "inspect", t.TempDir())
+	refused(t, "not a file as `coordd backup` writes it", "inspect", m.ConfigFile)
+
+	must(t, os.WriteFile(filepath.Join(m.DataDir, "snapshots", "00000000000000000002.snapshot"), []byte("rubbish"), 0o600))
+	before := fingerprint(t, m.DataDir+"/snapshots", m.DataDir+"/log")
+	wantText(t, coordd(t, "inspect", m.DataDir), "znodes 5", `2.snapshot" is damaged`)
+	if fingerprint(t, m.DataDir+"/snapshots", m.DataDir+"/log") != before {
+		t.Error("inspecting changed a log or a snapshot")
+	}
+	segments, _ := filepath.Glob(filepath.Join(m.DataDir, "log", "*.wal"))
+	log, err := os.ReadFile(segments[0])
+	must(t, errors.Join(err, os.WriteFile(segments[0], bytes.Replace(log, []byte("a needle"), []byte("a noodle"), 1), 0o600)))
+	refused(t, "checksum mismatch", "inspect", m.DataDir)
+	refused(t, "checksum mismatch", "recover", m.DataDir, "--data-dir", t.TempDir())
 }
 
 func TestLostQuorum(t *testing.T) {
