@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -99,6 +101,9 @@ type Config struct {
 	SkipACL bool
 	// DisableTTL makes this member refuse to create TTL nodes.
 	DisableTTL bool
+	// EnforceQuota holds this member's clients to the hard limits under
+	// /zookeeper/quota, and logs when they pass the soft ones.
+	EnforceQuota bool
 	// FourLetterWords lists the monitoring commands to answer beside "srvr",
 	// which is always allowed. Nil, or an entry "*", allows all.
 	FourLetterWords []string
@@ -122,6 +127,24 @@ type Member struct {
 	Address string
 	// Observer marks a member that serves clients but does not vote.
 	Observer bool
+	// ElectionPort and ClientAddress, which are optional, are only published
+	// in /zookeeper/config. Curator moves to the client addresses it finds there.
+	ElectionPort  int
+	ClientAddress string
+}
+
+// memberLines lists the members in the syntax of /zookeeper/config.
+func (c Config) memberLines() string {
+	var lines strings.Builder
+	for _, m := range slices.SortedFunc(slices.Values(c.Members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) }) {
+		role := "participant"
+		if m.Observer {
+			role = "observer"
+		}
+		line := fmt.Sprintf("server.%d=%s:%d:%s;%s", m.ID, m.Address, m.ElectionPort, role, m.ClientAddress)
+		lines.WriteString(strings.TrimSuffix(line, ";") + "\n")
+	}
+	return lines.String()
 }
 
 func (c Config) withDefaults() Config {

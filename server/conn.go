@@ -159,7 +159,8 @@ func (c *conn) noteActivity() session.Instant {
 func (c *conn) appendRequests(buf []byte, sender *identity, frames []byte) []byte {
 	command := state.Command{
 		Kind: state.Requests, Session: c.session, Conn: c.id,
-		Caller: sender.Caller, DisableTTL: c.server.cfg.DisableTTL, MaxTreeBytes: c.server.cfg.MaxTreeBytes, Frames: frames,
+		Caller: sender.Caller, DisableTTL: c.server.cfg.DisableTTL, EnforceQuota: c.server.cfg.EnforceQuota,
+		MaxTreeBytes: c.server.cfg.MaxTreeBytes, Frames: frames,
 	}
 	return command.Append(buf)
 }

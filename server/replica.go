@@ -47,8 +47,10 @@ type replica struct {
 	touched  []*conn
 	watchers []*conn
 	expired  []session.ID
-	refused  *conn
-	event    []byte
+	// The last client to be refused by a full tree, and to go over a soft quota.
+	refused, overQuota *conn
+	quotaPath          string
+	event              []byte
 }
 
 func newReplica(log *slog.Logger, stats *stats, historyBytes int) *replica {
@@ -102,6 +104,10 @@ func (r *replica) Apply(batch consensus.Batch) {
 		r.refused = nil
 		c.server.warnOfClient(c.socket, "refused a write: the tree has reached maxTreeBytes", slog.Int64("limit", c.server.cfg.MaxTreeBytes))
 	}
+	if c := r.overQuota; c != nil {
+		r.overQuota = nil
+		c.server.warnOfClient(c.socket, "a write went over a soft quota", slog.String("path", r.quotaPath))
+	}
 	clear(r.touched)
 	r.touched, r.expired = r.touched[:0], r.expired[:0]
 	r.stats.batchBytes.record(int64(len(batch.Data)), 1)
@@ -122,6 +128,8 @@ func (r *replica) deliver(outcome *state.Outcome) {
 		c.out.addReply(outcome.Reply)
 		if outcome.TreeFull {
 			r.refused = c
+		} else if outcome.OverQuota != "" {
+			r.overQuota, r.quotaPath = c, outcome.OverQuota
 		}
 		if outcome.Evicted == 0 {
 			c.pipeline.answer(r.now, c.answerLocally)

@@ -60,6 +60,10 @@ func Start(cfg Config) (*Server, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	s.log.Info("listening for clients", "address", s.Addr().String(), "data_dir", cfg.DataDir, "version", Version)
+	if len(cfg.Members) > 0 {
+		// It is ahead of every handshake here, so no client sees it missing.
+		s.node.ProposeNow((&state.Command{Kind: state.Configure, Members: cfg.memberLines()}).Append(nil))
+	}
 	s.tasks.Go(s.accept)
 	s.tasks.Go(s.tendConnections)
 	s.tasks.Go(s.reap)

@@ -94,7 +94,7 @@ func (tx *Txn) DeleteUnwanted(path string) {
 
 func (tx *Txn) remove(path string, n *Node) {
 	parentPath, _, _ := Split(path)
-	parent := tx.tree.detach(path)
+	parent := tx.tree.detach(path, n)
 	tx.undo = append(tx.undo, undoStep{path: path, deleted: true, node: *n, parent: parent.family.history})
 	parent.family.pzxid = tx.zxid
 	tx.changes = append(tx.changes, Change{Deleted, path, n.policy}, Change{ChildrenChanged, parentPath, parent.policy})

@@ -33,7 +33,8 @@ type Node struct {
 type family struct {
 	children btree.Map[string, *Node]
 	history
-	descendants int
+	// below is the Usage of all descendants.
+	below Usage
 }
 
 // history is what a parent remembers of children that may since have gone.
@@ -91,7 +92,7 @@ func (n *Node) Descendants() int {
 	if n.family == nil {
 		return 0
 	}
-	return n.family.descendants
+	return int(n.family.below.Nodes)
 }
 
 func (n *Node) numChildren() int {

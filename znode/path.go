@@ -44,10 +44,11 @@ func Split(path string) (parent, name string, ok bool) {
 // The nodes of a fresh tree, which can never be deleted.
 const (
 	systemPath = "/zookeeper"
-	configPath = "/zookeeper/config"
+	// ConfigPath is the node that lists the members of an ensemble.
+	ConfigPath = "/zookeeper/config"
 	quotaPath  = "/zookeeper/quota"
 )
 
 func reserved(path string) bool {
-	return path == "/" || path == systemPath || path == configPath || path == quotaPath
+	return path == "/" || path == systemPath || path == ConfigPath || path == quotaPath
 }

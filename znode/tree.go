@@ -44,7 +44,7 @@ func NewTree() *Tree {
 	t.index("/", t.root)
 	t.attach(systemPath, &Node{data: []byte{}, policy: open})
 	t.attach(quotaPath, &Node{data: []byte{}, policy: open})
-	t.attach(configPath, &Node{data: []byte{}, policy: NewPolicy([]ACL{{PermRead, Anyone}}), aversion: -1})
+	t.attach(ConfigPath, &Node{data: []byte{}, policy: NewPolicy([]ACL{{PermRead, Anyone}}), aversion: -1})
 	return t
 }
 
@@ -137,15 +137,15 @@ func (n *Node) unwantedAfter() (due int64, ok bool) {
 
 // own returns the node at path, which must exist, ready to be changed: it and
 // its ancestors are first copied if frozen. Each of them is counted as having
-// grown by the given number of descendants.
-func (t *Tree) own(path string, growth int) *Node {
+// that much more below it.
+func (t *Tree) own(path string, growth Usage) *Node {
 	if t.root.generation != t.generation {
 		t.root = t.root.thawed(t.generation)
 	}
 	n := t.root
 	if path != "/" {
 		for name := range strings.SplitSeq(path[1:], "/") {
-			n.family.descendants += growth
+			n.family.below.add(growth)
 			child := n.child(name)
 			if child.generation != t.generation {
 				child = child.thawed(t.generation)
@@ -154,11 +154,11 @@ func (t *Tree) own(path string, growth int) *Node {
 			n = child
 		}
 	}
-	if growth != 0 {
+	if growth != (Usage{}) {
 		if n.family == nil {
 			n.family = &family{history: n.history()}
 		}
-		n.family.descendants += growth
+		n.family.below.add(growth)
 	}
 	return n
 }
@@ -166,7 +166,7 @@ func (t *Tree) own(path string, growth int) *Node {
 // attach puts the childless n at path and returns its parent.
 func (t *Tree) attach(path string, n *Node) *Node {
 	parentPath, name, _ := Split(path)
-	parent := t.own(parentPath, +1)
+	parent := t.own(parentPath, Usage{+1, int64(len(n.data))})
 	t.unindexUnwanted(parentPath, parent)
 	// The name is copied so that it does not keep the whole path in memory.
 	parent.family.children.Set(strings.Clone(name), n)
@@ -174,14 +174,21 @@ func (t *Tree) attach(path string, n *Node) *Node {
 	return parent
 }
 
-// detach removes the childless node at path and returns its parent.
-func (t *Tree) detach(path string) *Node {
+// detach removes n, the childless node at path, and returns its parent.
+func (t *Tree) detach(path string, n *Node) *Node {
 	parentPath, name, _ := Split(path)
-	parent := t.own(parentPath, -1)
-	n, _ := parent.family.children.Delete(name)
+	parent := t.own(parentPath, Usage{-1, -int64(len(n.data))})
+	parent.family.children.Delete(name)
 	t.unindex(path, n)
 	t.indexUnwanted(parentPath, parent)
 	return parent
+}
+
+// resize notes that the data of the node at path has grown.
+func (t *Tree) resize(path string, growth int) {
+	if parentPath, _, _ := Split(path); growth != 0 && path != "/" {
+		t.own(parentPath, Usage{Bytes: int64(growth)})
+	}
 }
 
 // bytes is n's share of Tree.Bytes. The indexes hold the whole path of a node

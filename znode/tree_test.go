@@ -37,7 +37,7 @@ func describe(tree *znode.Tree) string {
 	var visit func(path string)
 	visit = func(path string) {
 		n := tree.Lookup(path)
-		fmt.Fprintln(&text, path, n.Stat(), string(n.Data()), n.Data() == nil, n.Policy().Entries(), n.Descendants())
+		fmt.Fprintln(&text, path, n.Stat(), string(n.Data()), n.Data() == nil, n.Policy().Entries(), n.Usage())
 		for _, name := range n.Children() {
 			visit(strings.TrimSuffix(path, "/") + "/" + name)
 		}

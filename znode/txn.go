@@ -75,13 +75,14 @@ func (tx *Txn) Rollback() {
 		parentPath, _, _ := Split(step.path)
 		switch {
 		case step.created:
-			t.own(parentPath, 0).family.history = step.parent
-			t.detach(step.path)
+			t.own(parentPath, Usage{}).family.history = step.parent
+			t.detach(step.path, t.Lookup(step.path))
 		case step.deleted:
 			node := step.node
 			t.attach(step.path, &node).family.history = step.parent
 		default:
-			n := t.own(step.path, 0)
+			n := t.own(step.path, Usage{})
+			t.resize(step.path, len(step.node.data)-len(n.data))
 			t.unindex(step.path, n)
 			// The family is not the update's to restore: later steps have
 			// already put it back, perhaps as another copy.
@@ -173,13 +174,24 @@ func (tx *Txn) SetData(path string, data []byte, version int32) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
+	n = tx.replaceData(path, n, data)
+	n.version++
+	return n.Stat(), nil
+}
+
+// SetConfig replaces the data at ConfigPath, which must exist. As in ZooKeeper,
+// the node's version does not count that.
+func (tx *Txn) SetConfig(data []byte) { tx.replaceData(ConfigPath, tx.tree.Lookup(ConfigPath), data) }
+
+func (tx *Txn) replaceData(path string, n *Node, data []byte) *Node {
 	n = tx.update(path, n)
 	tx.tree.unindexUnwanted(path, n)
+	tx.tree.resize(path, len(data)-len(n.data))
 	tx.tree.nodeBytes += int64(len(data) - len(n.data))
-	n.data, n.version, n.mzxid, n.mtime = bytes.Clone(data), n.version+1, tx.zxid, tx.time
+	n.data, n.mzxid, n.mtime = bytes.Clone(data), tx.zxid, tx.time
 	tx.tree.indexUnwanted(path, n)
 	tx.changes = append(tx.changes, Change{DataChanged, path, n.policy})
-	return n.Stat(), nil
+	return n
 }
 
 // SetACL replaces a node's ACL. That is not a Change: no watch reports it.
@@ -221,7 +233,7 @@ func matches(wanted, actual int32) bool { return wanted == AnyVersion || wanted 
 // update returns n, the node at path, ready to have its own fields changed.
 func (tx *Txn) update(path string, n *Node) *Node {
 	if n.generation != tx.tree.generation {
-		n = tx.tree.own(path, 0)
+		n = tx.tree.own(path, Usage{})
 	}
 	tx.undo = append(tx.undo, undoStep{path: path, node: *n})
 	return n

@@ -128,7 +128,7 @@ func (l *loader) finishBelow(depth int) {
 		}
 		l.tree.index(path, n)
 		if last > 0 {
-			l.nodes[last-1].family.descendants += n.Descendants() + 1
+			l.nodes[last-1].family.below.add(n.Usage())
 		}
 		l.nodes, l.names = l.nodes[:last], l.names[:last]
 	}

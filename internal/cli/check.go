@@ -44,6 +44,7 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("watch history", fmt.Sprint(cfg.WatchHistoryBytes, " bytes"))
 	row("ACL checks", choose(cfg.SkipACL, "off", "on"))
 	row("superuser", choose(cfg.SuperDigest != "", "set", "none"))
+	row("quotas", choose(cfg.EnforceQuota, "enforced", "only counted"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))
 	row("four-letter words", allowedWords(cfg.FourLetterWords))
 	row("container sweep", cfg.ContainerSweep)

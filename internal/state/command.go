@@ -32,6 +32,8 @@ const (
 	Expire
 	// Sweep removes an emptied container or an expired TTL node.
 	Sweep
+	// Configure publishes the list of members.
+	Configure
 )
 
 // AnyTerm, which no leader has, makes an Expire unconditional.
@@ -46,8 +48,9 @@ type Command struct {
 	Conn session.ConnID
 
 	// Requests.
-	Caller     znode.Caller
-	DisableTTL bool
+	Caller       znode.Caller
+	DisableTTL   bool
+	EnforceQuota bool
 	// MaxTreeBytes, unless zero, is the size past which a write may not grow the tree.
 	MaxTreeBytes int64
 	Frames       []byte // as the client sent them, each with its length
@@ -68,6 +71,9 @@ type Command struct {
 
 	// Sweep.
 	Path string
+
+	// Configure: the members' lines in /zookeeper/config, each with its newline.
+	Members string
 }
 
 // Append appends the command's encoding to buf.
@@ -85,6 +91,7 @@ func (cmd *Command) code(c *jute.Codec) {
 	case Requests:
 		codeCaller(c, &cmd.Caller)
 		jute.Bool(c, &cmd.DisableTTL)
+		jute.Bool(c, &cmd.EnforceQuota)
 		jute.Long(c, &cmd.MaxTreeBytes)
 		jute.Bytes(c, &cmd.Frames)
 	case Open, Resume:
@@ -98,6 +105,8 @@ func (cmd *Command) code(c *jute.Codec) {
 		jute.Long(c, &cmd.Term)
 	case Sweep:
 		jute.String(c, &cmd.Path)
+	case Configure:
+		jute.String(c, &cmd.Members)
 	default:
 		c.Fail()
 	}

@@ -5,6 +5,8 @@ package state
 
 import (
 	"crypto/subtle"
+	"fmt"
+	"strings"
 
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
@@ -58,6 +60,8 @@ type Outcome struct {
 	Evicted session.ConnID
 	// TreeFull says that the write was refused for Command.MaxTreeBytes.
 	TreeFull bool
+	// OverQuota is the path of a soft quota that the write went over.
+	OverQuota string
 }
 
 // A Verdict is the result of a handshake, or of an expiry.
@@ -95,6 +99,8 @@ func (m *Machine) Apply(entry Entry, deliver func(*Outcome)) {
 			m.expire(cmd)
 		case Sweep:
 			m.sweep(cmd.Path)
+		case Configure:
+			m.configure(cmd.Members)
 		}
 		deliver(&m.outcome)
 	}
@@ -168,4 +174,16 @@ func (m *Machine) sweep(path string) {
 	if m.outcome.Changes = tx.Commit(); len(m.outcome.Changes) > 0 {
 		m.zxid++
 	}
+}
+
+// configure uses a zxid only if the list has changed. That is its version.
+func (m *Machine) configure(members string) {
+	const versionKey = "version="
+	if n := m.Tree.Lookup(znode.ConfigPath); n == nil || strings.HasPrefix(string(n.Data()), members+versionKey) {
+		return
+	}
+	m.zxid++
+	tx := m.Tree.Begin(m.zxid, m.entry.UnixMillis, nil)
+	tx.SetConfig(fmt.Appendf(nil, "%s%s%x", members, versionKey, int64(m.zxid)))
+	m.outcome.Changes = tx.Commit()
 }

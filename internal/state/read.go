@@ -42,7 +42,15 @@ func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) e
 	result.Stat = n.Stat()
 	switch op.Opcode {
 	case wire.OpGetData:
-		result.Data = n.Data()
+		if result.Data = n.Data(); znode.IsQuotaStats(op.Path) {
+			result.Data, err = m.Tree.QuotaStats(op.Path, caller)
+			result.Stat.DataLength = int32(len(result.Data))
+		}
+	case wire.OpExists:
+		if znode.IsQuotaStats(op.Path) {
+			stats, _ := m.Tree.QuotaStats(op.Path, caller) // They look empty to one who may not read them.
+			result.Stat.DataLength = int32(len(stats))
+		}
 	case wire.OpGetACL:
 		result.ACL = n.Policy().EntriesFor(caller)
 	case wire.OpGetChildren, wire.OpGetChildren2:
@@ -54,7 +62,7 @@ func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) e
 	case wire.OpGetAllChildrenNumber:
 		result.Count = int32(n.Descendants())
 	}
-	return nil
+	return err
 }
 
 func filterChildren(n *znode.Node, filter wire.Filter) (names []string) {

@@ -114,6 +114,7 @@ func settleOpcode(op *wire.Op) error {
 }
 
 func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err error) {
+	before := m.Tree.Usage()
 	switch op.Opcode {
 	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL:
 		result.Path, result.Stat, err = m.create(tx, op)
@@ -136,9 +137,15 @@ func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err 
 	default:
 		err = wire.ErrUnimplemented
 	}
-	if err == nil && m.Tree.Bytes() > m.ceiling {
-		m.outcome.TreeFull = true
-		return znode.ErrQuotaExceeded
+	switch {
+	case err != nil:
+	case m.Tree.Bytes() > m.ceiling:
+		m.outcome.TreeFull, err = true, znode.ErrQuotaExceeded
+	case !m.command.EnforceQuota:
+	case op.Opcode == wire.OpSetData:
+		m.outcome.OverQuota, err = m.Tree.CheckQuotas(op.Path, before)
+	default:
+		m.outcome.OverQuota, err = m.Tree.CheckQuotas(result.Path, before)
 	}
 	return err
 }

@@ -44,7 +44,7 @@ type rule struct {
 var rules = []rule{
 	{treatment: honoured, vital: true, keys: `
 		dataDir dataLogDir clientPort clientPortAddress server.* dynamicConfigFile
-		standaloneEnabled clusterSecretFile 4lw.commands.whitelist`},
+		standaloneEnabled clusterSecretFile 4lw.commands.whitelist enforceQuota`},
 	{treatment: honoured, keys: `
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
@@ -64,7 +64,6 @@ var rules = []rule{
 	{treatment: refused, lack: "hashes digest passwords only with SHA1", harmless: "SHA1",
 		keys: "DigestAuthenticationProvider.digestAlg"},
 	{treatment: refused, lack: "decides only by a plain majority", keys: "group.* weight.* oraclePath"},
-	{treatment: refused, lack: "does not enforce quotas", harmless: "false", keys: "enforceQuota"},
 	{treatment: refused, lack: "writes no audit log", harmless: "false", keys: "audit.enable"},
 	{treatment: refused, lack: "cannot insist on finding data in dataDir", harmless: "true",
 		keys: "datadir.autocreate db.autocreate"},

@@ -40,7 +40,14 @@ func TestLayoutDoesNotChangeMeaning(t *testing.T) {
 			if m.Observer {
 				role = ":observer"
 			}
-			line := m.Address + pick(rt, "election", "", ":3888") + role + pick(rt, "client", "", ";2181", ";0.0.0.0:2181")
+			election, client := pick(rt, "election", "", ":3888"), pick(rt, "client", "", ";2181", ";0.0.0.0:2181")
+			if election != "" {
+				m.ElectionPort = 3888
+			}
+			if client != "" {
+				m.ClientAddress = "0.0.0.0:2181"
+			}
+			line := m.Address + election + role + client
 			pairs = append(pairs, [2]string{fmt.Sprint("server.", i), line})
 			want.Members = append(want.Members, m)
 		}

@@ -116,6 +116,7 @@ func (r *resolver) limits() {
 	r.Config.MaxTreeBytes = r.limit("maxTreeBytes", math.MaxInt64, server.DefaultMaxTreeBytes)
 	r.Config.MaxBacklogBytes = r.limit("maxBacklogBytes", math.MaxInt64, server.DefaultMaxBacklogBytes)
 	r.Config.WatchHistoryBytes = int(r.limit("watchHistoryBytes", server.WatchHistoryBytesLimit, server.DefaultWatchHistoryBytes))
+	r.Config.EnforceQuota = r.boolean("enforceQuota", false)
 	r.Config.DisableTTL = !r.boolean("extendedTypesEnabled", true)
 }
 

@@ -1,6 +1,7 @@
 package zoocfg
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"regexp"
@@ -51,10 +52,14 @@ func parseServerLine(s setting) (serverLine, error) {
 		clientPort != "" && !isPort(clientPort):
 		return serverLine{}, s.errorf("%q has a port out of range; give one from 1 to 65535", s.value)
 	}
-	return serverLine{
-		Member: server.Member{ID: id, Address: net.JoinHostPort(host, peerPort), Observer: strings.EqualFold(role, "observer")},
-		source: s, peerPort: peerPort, clientHost: clientHost, clientPort: clientPort,
-	}, nil
+	member := server.Member{ID: id, Address: net.JoinHostPort(host, peerPort), Observer: strings.EqualFold(role, "observer")}
+	if !samePort(electionPort, peerPort) { // ZooKeeper's parser, which Curator uses, refuses equal ports.
+		member.ElectionPort, _ = strconv.Atoi(electionPort) // Zero if there is none.
+	}
+	if clientPort != "" {
+		member.ClientAddress = net.JoinHostPort(cmp.Or(clientHost, everyInterface), clientPort)
+	}
+	return serverLine{Member: member, source: s, peerPort: peerPort, clientHost: clientHost, clientPort: clientPort}, nil
 }
 
 func parseID(text string) (int64, bool) {

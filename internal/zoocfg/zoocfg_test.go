@@ -26,7 +26,9 @@ const (
 	superDigest = "super:" + superHash
 )
 
-var threeMembers = []server.Member{{ID: 1, Address: "a:2888"}, {ID: 2, Address: "b:2888"}, {ID: 3, Address: "c:2888"}}
+var threeMembers = []server.Member{
+	{ID: 1, Address: "a:2888", ElectionPort: 3888}, {ID: 2, Address: "b:2888", ElectionPort: 3888}, {ID: 3, Address: "c:2888", ElectionPort: 3888},
+}
 
 // files maps relative paths to contents.
 type files map[string]string
@@ -142,6 +144,7 @@ func TestFiles(t *testing.T) {
 		{"limits", lone + "maxCnxns=1\nmaxSessions=2\nmaxWatches=3\nmaxTreeBytes=4\nmaxBacklogBytes=5", nil, func(c *config) {
 			c.MaxConnections, c.MaxSessions, c.MaxWatches, c.MaxTreeBytes, c.MaxBacklogBytes = 1, 2, 3, 4, 5
 		}},
+		{"quotas", lone + "enforceQuota=true", nil, func(c *config) { c.EnforceQuota = true }},
 		{"hexadecimal", lone + "jute.maxbuffer=0x400000", nil, func(c *config) { c.MaxRequestBytes = 4 << 20 }},
 		{"sweep", lone + "znode.container.checkIntervalMs=100", nil, func(c *config) { c.ContainerSweep = time.Second / 10 }},
 		{"small snapshots", lone + "snapSizeLimitInKb=8", nil, func(c *config) { c.SnapshotBytes = 8192 }},
@@ -168,12 +171,16 @@ func TestFiles(t *testing.T) {
 		{"observer on IPv6", lone + three + "peerType=observer\nserver.2=[fe80::1%eth0]:2888:3888:OBSERVER;[::1]:2181", nil,
 			func(c *config) {
 				ensemble(c)
-				c.Members[1], c.Address = server.Member{ID: 2, Address: "[fe80::1%eth0]:2888", Observer: true}, "[::1]:2181"
+				c.Address = "[::1]:2181"
+				c.Members[1] = server.Member{ID: 2, Address: "[fe80::1%eth0]:2888", Observer: true, ElectionPort: 3888, ClientAddress: c.Address}
 			}},
 		{"client port in the line", "dataDir=data\n" + three + "server.2=b:2888:participant; 2182", nil,
-			func(c *config) { ensemble(c); c.Address = "0.0.0.0:2182" }},
+			func(c *config) {
+				ensemble(c)
+				c.Address, c.Members[1].ClientAddress, c.Members[1].ElectionPort = "0.0.0.0:2182", "0.0.0.0:2182", 0
+			}},
 		{"a line does not widen the client host", lone + three + "clientPortAddress=b\nserver.2=b:2888:3888;0.0.0.0:2181", nil,
-			func(c *config) { ensemble(c); c.Address = "b:2181" }},
+			func(c *config) { ensemble(c); c.Address, c.Members[1].ClientAddress = "b:2181", "0.0.0.0:2181" }},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			want := loneConfig()
@@ -245,7 +252,7 @@ func TestWrongFiles(t *testing.T) {
 func TestRefusedKeysAreAllNamed(t *testing.T) {
 	lines := strings.Fields(`secureClientPort=2281 sslQuorum=true portUnification=true client.portUnification=true
 		sessionRequireClientSASLAuth=true enforce.auth.enabled=true authProvider.1=x quorum.auth.enableSasl=true
-		group.1=1:2 weight.1=1 oraclePath=x enforceQuota=true audit.enable=true
+		group.1=1:2 weight.1=1 oraclePath=x audit.enable=true
 		DigestAuthenticationProvider.digestAlg=SHA3-256 DigestAuthenticationProvider.enabled=false`)
 	for _, prefix := range []string{"\n", "\nzookeeper."} {
 		_, err := resolve(t, lone+prefix+strings.Join(lines, prefix), nil)
@@ -339,13 +346,14 @@ func TestOverridesBeatTheFile(t *testing.T) {
 	want := loneConfig()
 	want.Address, want.DataDir, want.LogDir, want.ID, want.ClusterSecret = "0.0.0.0:9", "other", "other", 3, secret
 	want.Members = append([]server.Member{{ID: 1, Address: "z:1"}}, threeMembers[1:]...)
+	want.Members[2].ElectionPort, want.Members[2].ClientAddress = 0, "10.0.0.3:2181"
 	got, err := s.Resolve()
 	wantConfig(t, got, err, want)
 
 	if err := s.SetMembers("flag", []string{"server.3=y:1;[::1]:8"}); err != nil {
 		t.Fatal(err)
 	}
-	want.Address, want.Members = "[::1]:8", []server.Member{{ID: 3, Address: "y:1"}}
+	want.Address, want.Members = "[::1]:8", []server.Member{{ID: 3, Address: "y:1", ClientAddress: "[::1]:8"}}
 	got, err = s.Resolve()
 	wantConfig(t, got, err, want)
 }

@@ -139,12 +139,12 @@ var deliberate = []struct {
 		r.Ops = slices.Repeat([]wire.Op{{Opcode: wire.OpGetData, Path: "/large"}}, 68)
 		return p.call(large, r).Code
 	}},
-	{"quota usage", "count=1,bytes=0", "", func(p probe) any {
+	{"quota usage after it is overwritten", "", "count=1,bytes=0", func(p probe) any {
 		const stats = "/zookeeper/quota/limited/zookeeper_stats"
 		for _, path := range []string{"/limited", "/zookeeper/quota/limited", "/zookeeper/quota/limited/zookeeper_limits", stats} {
 			p.call(create(path, wire.ModePersistent))
 		}
-		return string(p.call(request(wire.OpGetData, stats)).Data)
+		return string(p.call(request(wire.OpSetData, stats), request(wire.OpGetData, stats)).Data)
 	}},
 	{"srvr has go-zookeeper's form of date", false, true, func(p probe) any {
 		reply, err := ensemble.FourLetterWord(p.addr, "srvr")

@@ -35,7 +35,7 @@ var timeless = settings{minTimeoutMillis: 3_600_000, maxTimeoutMillis: 7_200_000
 func (s settings) options(extraConfig []string) []ensemble.Option {
 	sweep := fmt.Sprint("znode.container.checkIntervalMs=", s.sweepMillis)
 	return []ensemble.Option{
-		ensemble.Config(sweep, "extendedTypesEnabled=true",
+		ensemble.Config(sweep, "extendedTypesEnabled=true", "enforceQuota=true",
 			"DigestAuthenticationProvider.superDigest="+znode.Digest(superCredential).ID,
 			fmt.Sprint("minSessionTimeout=", s.minTimeoutMillis),
 			fmt.Sprint("maxSessionTimeout=", s.maxTimeoutMillis)),

@@ -85,6 +85,30 @@ func TestScripts(t *testing.T) {
 		}
 	})
 
+	script("quotas", func(t *testing.T) {
+		const quota = "/zookeeper/quota/limited"
+		withData := func(r wire.Request, data string) wire.Request {
+			r.Data = []byte(data)
+			return r
+		}
+		usage := request(wire.OpGetData, quota+"/zookeeper_stats")
+		steps := []step{}
+		for _, r := range []wire.Request{
+			withData(create("/limited", wire.ModePersistent), "abc"), create(quota, wire.ModePersistent),
+			withData(create(quota+"/zookeeper_limits", wire.ModePersistent), "count=1,bytes=-1=;byteHardLimit=10;countHardLimit=3"),
+			withData(create(usage.Path, wire.ModePersistent), "count=0,bytes=0"), usage,
+			withData(create("/limited/a", wire.ModeEphemeral), "1234567"), withData(create("/limited/b", wire.ModePersistent), "x"),
+			create("/limited/b", wire.ModePersistent), create("/limited/c", wire.ModePersistent), usage, request(wire.OpExists, usage.Path),
+			request(wire.OpDelete, "/limited/a"), withData(request(wire.OpSetData, "/limited/b"), "1234567"), usage,
+			withData(request(wire.OpSetData, "/limited"), "abcd"),
+		} {
+			steps = append(steps, alone(r))
+		}
+		if seen := play(t, steps...); seen[0].Reply == nil || seen[0].Reply.Code != wire.QuotaExceeded {
+			t.Errorf("neither side enforced the quota: %s", describe(seen))
+		}
+	})
+
 	script("longest request", func(t *testing.T) {
 		const defaultMaxBuffer = 1<<20 - 1
 		largest := create("/large", wire.ModePersistent)

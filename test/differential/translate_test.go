@@ -87,7 +87,7 @@ func (t *translator) commonZxid(z znode.Zxid) znode.Zxid {
 
 // ownZxid undoes commonZxid.
 func (t *translator) ownZxid(z znode.Zxid) znode.Zxid {
-	if z > 0 {
+	if z >= 0 {
 		z += t.zxidOffset
 	}
 	return z
@@ -123,6 +123,10 @@ func (t *translator) result(r *wire.Result) (err error) {
 		func(a, b znode.ACL) int { return cmp.Compare(a.ID, b.ID) })
 
 	s := &r.Stat
+	if 0 < s.Mzxid && s.Mzxid <= t.zxidOffset {
+		// An ensemble has listed its members in /zookeeper/config, and a standalone server has none.
+		s.Mzxid, s.Mtime, s.DataLength, r.Data = 0, 0, 0, r.Data[:0]
+	}
 	s.Czxid, s.Mzxid, s.Pzxid = t.commonZxid(s.Czxid), t.commonZxid(s.Mzxid), t.commonZxid(s.Pzxid)
 	if s.EphemeralOwner != 0 {
 		s.EphemeralOwner = session.ID(number(&t.sessions, s.EphemeralOwner))
