@@ -1,8 +1,10 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -11,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/coordd/coordd/internal/keystore"
 )
 
 const (
@@ -29,15 +33,15 @@ const (
 // should hear of.
 var errOverload = errors.New("over a limit")
 
-func (s *Server) accept() {
+func (s *Server) accept(listener net.Listener) {
 	s.tasks.Go(func() {
 		<-s.ctx.Done()
-		_ = s.listener.Close() // It only ends the loop below.
+		_ = listener.Close() // It only ends the loop below.
 	})
 	for {
-		socket, err := s.listener.Accept()
+		socket, err := listener.Accept()
 		if err == nil {
-			s.welcome(socket)
+			s.welcome(socket, listener == s.secureListener)
 			continue
 		}
 		if s.ctx.Err() != nil {
@@ -52,7 +56,7 @@ func (s *Server) accept() {
 	}
 }
 
-func (s *Server) welcome(socket net.Conn) {
+func (s *Server) welcome(socket net.Conn, secure bool) {
 	var ip netip.Addr
 	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
 		ip = remote.AddrPort().Addr().Unmap().WithZone("")
@@ -64,8 +68,24 @@ func (s *Server) welcome(socket net.Conn) {
 	}
 	s.tasks.Go(func() {
 		defer s.admission.leave(ip)
-		newConn(s, socket, ip).serve()
+		stream, subject, err := s.startTLS(socket, secure)
+		if err == nil {
+			newConn(s, socket, stream, ip).serve(subject)
+		} else if !errors.Is(err, io.EOF) && s.ctx.Err() == nil { // A health check only connects.
+			s.warnOfClient(socket, "a TLS handshake failed", slog.Any("error", err))
+		}
 	})
+}
+
+// startTLS returns what to speak the protocol over, and the subject of the
+// client's certificate if it has one. It closes the socket if it fails.
+func (s *Server) startTLS(socket net.Conn, required bool) (stream net.Conn, subject string, err error) {
+	if !required && !s.cfg.PortUnification {
+		return socket, "", nil
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, longestHandshake)
+	defer cancel()
+	return keystore.Accept(ctx, socket, s.cfg.TLS, !required)
 }
 
 // warnOfClient logs each message at most once a second, however fast clients

@@ -70,7 +70,7 @@ func (b *burst) take(frame []byte) error {
 	if err := header.DecodeHeader(frame); err != nil {
 		return err
 	}
-	if state.Logged(header.Opcode) {
+	if state.Logged(header.Opcode) && b.admitted && !b.readOnly {
 		b.takeWrite(frame)
 		b.last = header.Opcode == wire.OpCloseSession
 	} else {
@@ -96,7 +96,7 @@ func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
 	if b.answered == 0 || b.writeCount > 0 {
 		if parked, full := b.pipeline.park(request, b.writeCount); parked {
 			// The writes of one proposal have one sender.
-			b.enough = full || opcode == wire.OpAuth
+			b.enough = full || opcode == wire.OpAuth || opcode == wire.OpSASL
 			return
 		}
 		b.server.replica.mu.RLock()

@@ -3,13 +3,17 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/coordd/coordd/internal/sasl"
+	"github.com/coordd/coordd/znode"
 )
 
 // The values that stand in for a Config's zero fields.
@@ -47,6 +51,18 @@ type Config struct {
 	// Listener, if set, is used instead of Address. The server closes it.
 	Listener net.Listener
 
+	// TLS is for the clients that speak it. The subject of a verified client
+	// certificate is an identity in the x509 scheme.
+	TLS *tls.Config
+	// SecureAddress, if set, is a host:port on which clients must speak TLS.
+	SecureAddress string
+	// SecureListener, if set, is used instead of SecureAddress. The server closes it.
+	SecureListener net.Listener
+	// SecureOnly leaves out Address, so that there is no port without TLS.
+	SecureOnly bool
+	// PortUnification accepts TLS on Address too.
+	PortUnification bool
+
 	// DataDir holds all that the member stores. It is created if missing.
 	DataDir string
 	// LogDir holds the Raft log, for those who give it a disk of its own.
@@ -61,6 +77,8 @@ type Config struct {
 	// ClusterSecret authenticates members to each other and encrypts their
 	// links. It is required unless all of Members are on loopback.
 	ClusterSecret string
+	// PeerTLS, if set, does that with certificates instead.
+	PeerTLS PeerTLS
 	// PeerAddress is the host:port on which this member listens for the
 	// others. The default is its own address in Members.
 	PeerAddress string
@@ -97,6 +115,18 @@ type Config struct {
 
 	// SuperDigest is the digest identity, "user:hash", that passes every ACL check.
 	SuperDigest string
+	// SuperUsers are the sasl and x509 identities that do so too.
+	SuperUsers []znode.Identity
+	// SASL, if set, authenticates the clients that ask for it.
+	SASL SASL
+	// AllowFailedSASL keeps a client whose SASL exchange fails, without an
+	// identity, unless RequiredSchemes has "sasl".
+	AllowFailedSASL bool
+	// RequiredSchemes, if any, admit only clients with an identity in one of them.
+	RequiredSchemes []string
+	// ACLSchemes may name "sasl" and "x509", to allow them in ACLs although
+	// this member has no SASL or no TLS.
+	ACLSchemes []string
 	// SkipACL lets this member's clients pass every ACL check.
 	SkipACL bool
 	// DisableTTL makes this member refuse to create TTL nodes.
@@ -104,6 +134,9 @@ type Config struct {
 	// EnforceQuota holds this member's clients to the hard limits under
 	// /zookeeper/quota, and logs when they pass the soft ones.
 	EnforceQuota bool
+	// ReadOnlyMode lets clients that ask for it read from this member while it
+	// has no quorum, however stale its tree is.
+	ReadOnlyMode bool
 	// FourLetterWords lists the monitoring commands to answer beside "srvr",
 	// which is always allowed. Nil, or an entry "*", allows all.
 	FourLetterWords []string
@@ -116,7 +149,30 @@ type Config struct {
 
 	// Logger receives the server's log. The default is slog.Default().
 	Logger *slog.Logger
+	// Audit, if set, receives a record of each write in the ensemble. The
+	// member waits for it.
+	Audit *slog.Logger
 }
+
+// PeerTLS configures the links between members. Each end must authenticate the other.
+type PeerTLS interface {
+	// Server is for the end that accepts.
+	Server() *tls.Config
+	// Client is for one connection to the member with the given Address.
+	Client(address string) *tls.Config
+}
+
+// SASL is one mechanism of authentication.
+type SASL interface {
+	Begin(client netip.Addr) SASLExchange
+}
+
+// A SASLExchange authenticates one connection. Its one method is
+//
+//	Step(token []byte) (reply []byte, id string, err error)
+//
+// which returns the client's id in the sasl scheme with the last reply.
+type SASLExchange = sasl.Exchange
 
 // Member is one server of an ensemble.
 type Member struct {
@@ -165,52 +221,3 @@ func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
-
-// validate expects the defaults to be filled in.
-func (c Config) validate() error {
-	switch {
-	case c.MinSessionTimeout < time.Millisecond || c.MaxSessionTimeout < c.MinSessionTimeout:
-		return fmt.Errorf("session timeouts from %v to %v: the minimum must be at least 1ms and at most the maximum",
-			c.MinSessionTimeout, c.MaxSessionTimeout)
-	case c.MaxRequestBytes < 0 || c.MaxRequestBytes > RequestBytesLimit:
-		return fmt.Errorf("request limit %d: must be between 1 and %d bytes", c.MaxRequestBytes, RequestBytesLimit)
-	case c.MaxConnectionsPerIP < 0 || c.ContainerSweep < 0 || c.SnapshotBytes < 0:
-		return errors.New("the connection limit, container sweep and snapshot size must not be negative")
-	case c.MaxConnections < 0 || c.MaxSessions < 0 || c.MaxWatches < 0 || c.MaxTreeBytes < 0 || c.MaxBacklogBytes < 0:
-		return errors.New("the limits on connections, sessions, watches, the tree and the backlog must not be negative")
-	case c.WatchHistoryBytes < 0 || c.WatchHistoryBytes > WatchHistoryBytesLimit:
-		return fmt.Errorf("watch history %d: must be between 1 and %d bytes", c.WatchHistoryBytes, WatchHistoryBytesLimit)
-	case c.ClusterSecret != "" && len(c.ClusterSecret) < MinSecretLength:
-		return fmt.Errorf("the cluster secret is shorter than %d characters; %s", MinSecretLength, howToMakeSecret)
-	}
-	return c.validateMembers()
-}
-
-func (c Config) validateMembers() error {
-	if len(c.Members) == 0 {
-		return nil
-	}
-	listed, voters := map[int64]bool{}, 0
-	for _, m := range c.Members {
-		if _, _, err := net.SplitHostPort(m.Address); err != nil {
-			return fmt.Errorf("member %d: %w", m.ID, err)
-		}
-		if m.ID < 0 || listed[m.ID] {
-			return fmt.Errorf("member %d: ids must be distinct and not negative", m.ID)
-		}
-		listed[m.ID] = true
-		if !m.Observer {
-			voters++
-		}
-	}
-	switch {
-	case !listed[c.ID]:
-		return fmt.Errorf("this member's id, %d, is not among the members", c.ID)
-	case voters == 0:
-		return errors.New("every member is an observer; at least one must vote")
-	}
-	return nil
-}
-
-const howToMakeSecret = "make one with `(umask 077; head -c 32 /dev/urandom | base64 > cluster.secret)`, " +
-	"copy that file to every member, and name it with --cluster-secret-file or clusterSecretFile"

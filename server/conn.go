@@ -30,8 +30,13 @@ type conn struct {
 	out      outbox
 	pipeline pipeline
 
-	// timeout is set before the connection joins the replica, and session
-	// before it is established.
+	// These belong to the reader. Until admitted, a client may only authenticate.
+	admitted bool
+	sasl     SASLExchange
+
+	// timeout and readOnly are set before the connection joins the replica, and
+	// session before it is established.
+	readOnly    bool
 	timeout     time.Duration
 	session     session.ID
 	established atomic.Bool
@@ -52,16 +57,17 @@ type conn struct {
 	touched bool // belongs to Apply
 }
 
-func newConn(s *Server, socket net.Conn, ip netip.Addr) *conn {
+// newConn returns a connection that speaks over socket, which is raw or wraps it.
+func newConn(s *Server, raw, socket net.Conn, ip netip.Addr) *conn {
 	c := &conn{
 		server: s, socket: socket, frames: jute.NewFrameReader(socket, maxHandshakeBytes),
 		id: session.ConnID(randomID()), verdict: make(chan state.Verdict, 1),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
-	c.identity.Store(&identity{Caller: znode.Caller{Addr: ip, Super: s.cfg.SkipACL}})
+	c.become(s.stranger(ip))
 	progress := make(chan struct{}, 1)
 	c.out = outbox{
-		socket: socket, stats: &s.stats, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
+		socket: socket, raw: raw, stats: &s.stats, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
 		filled: make(chan struct{}, 1), progress: progress,
 	}
 	c.pipeline = pipeline{stats: &s.stats, progress: progress}
@@ -75,7 +81,11 @@ func (c *conn) close(cause error) {
 	c.cancel(cause)
 }
 
-func (c *conn) serve() {
+// serve is given the subject of the client's certificate, if it has one.
+func (c *conn) serve(subject string) {
+	if subject != "" {
+		c.addIdentity(znode.Identity{Scheme: znode.SchemeX509, ID: subject})
+	}
 	c.server.tasks.Go(func() { c.out.run(c.ctx) })
 	err := c.handshake()
 	if err == nil {
@@ -167,7 +177,7 @@ func (c *conn) appendRequests(buf []byte, sender *identity, frames []byte) []byt
 
 // renew proposes a renewal if only reads have arrived since the last.
 func (c *conn) renew() {
-	if c.lastActive.Load() > c.lastRenewal.Load() {
+	if !c.readOnly && c.lastActive.Load() > c.lastRenewal.Load() {
 		c.lastRenewal.Store(int64(now()))
 		c.server.node.ProposeNow(c.appendRequests(nil, &identity{}, nil))
 	}

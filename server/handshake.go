@@ -19,6 +19,8 @@ import (
 
 const (
 	maxHandshakeBytes = 4 << 10
+	// longestHandshake is the most time that a client gets to introduce itself.
+	longestHandshake = 10 * time.Second
 	// handshakePatience is how long a member may have been without a leader and
 	// still keep a new client waiting. It covers an election; after that the
 	// client does better to try another member.
@@ -42,7 +44,7 @@ var (
 // handshake reads the first frame and, unless it fails, establishes a session.
 func (c *conn) handshake() error {
 	cfg := &c.server.cfg
-	if err := c.socket.SetReadDeadline(time.Now().Add(min(max(cfg.MinSessionTimeout, time.Second), 10*time.Second))); err != nil {
+	if err := c.socket.SetReadDeadline(time.Now().Add(min(max(cfg.MinSessionTimeout, time.Second), longestHandshake))); err != nil {
 		return err
 	}
 	prefix, err := c.frames.Prefix()
@@ -66,6 +68,9 @@ func (c *conn) handshake() error {
 	}
 	c.server.stats.received.Add(1)
 	c.timeout = min(max(time.Duration(request.TimeoutMillis)*time.Millisecond, cfg.MinSessionTimeout), cfg.MaxSessionTimeout)
+	if request.ReadOnly && c.server.readOnly() {
+		return c.openReadOnly(&request)
+	}
 	if c.server.node.Unconfirmed() > c.patience() {
 		return errNoLeader
 	}
@@ -85,11 +90,15 @@ func (c *conn) handshake() error {
 		c.out.addFrame(reply.Append(nil))
 		return errExpired
 	}
+	c.establish(&reply)
+	return nil
+}
+
+func (c *conn) establish(reply *wire.Handshake) {
 	c.session, reply.TimeoutMillis = reply.Session, int32(c.timeout.Milliseconds())
 	c.established.Store(true)
 	c.out.addFrame(reply.Append(nil))
 	c.out.flush()
-	return nil
 }
 
 // claimSession opens or resumes a session through the log. By the time of the

@@ -48,9 +48,11 @@ var errHeldBack = errors.New("the connection could not be read for half its sess
 // does without the replica's lock, in case that is what is holding things up.
 func (s *Server) tendConnections() {
 	for now := range s.ticks() {
-		unconfirmed := s.node.Unconfirmed()
+		unconfirmed, readOnly := s.node.Unconfirmed(), s.readOnly()
 		for c := range s.replica.allConns() {
 			switch {
+			case c.readOnly:
+				c.tendReadOnly(readOnly, now)
 			case unconfirmed > c.patience():
 				c.close(errNoLeader)
 			case !c.established.Load():

@@ -33,7 +33,9 @@ var errSlowClient = fmt.Errorf("%w: the client is not reading its replies and ev
 
 // An outbox holds what a connection has yet to write. Adding to it never blocks.
 type outbox struct {
-	socket  net.Conn
+	socket net.Conn
+	// raw is the socket without any TLS, whose own Close can wait for the client.
+	raw     net.Conn
 	stats   *stats
 	backlog *backlog
 	share   *atomic.Int64
@@ -245,7 +247,7 @@ func (o *outbox) discard(cause error) {
 	defer o.mu.Unlock()
 	o.sealed.Store(true)
 	// Closing comes first, since the client must not see what follows a gap.
-	reset(o.socket)
+	reset(o.raw)
 	o.backlog.release(&o.current)
 	for i := range o.pieces {
 		o.backlog.release(&o.pieces[i])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
@@ -19,17 +20,27 @@ type localRequest struct {
 	refusal wire.Code
 	// weight is about how many megabytes answering can take, at worst.
 	weight int
+	// token answers a step of SASL.
+	token []byte
 }
 
 // admit sizes up a local request, and does the part of it that later requests
 // depend on, which cannot wait for its turn to be answered.
 func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
 	request := localRequest{frame: frame, weight: 1}
+	if !c.admitted && opcode != wire.OpAuth && opcode != wire.OpSASL {
+		c.server.warnOfClient(c.socket, "refused a client that has not authenticated", slog.Any("schemes", c.server.cfg.RequiredSchemes))
+		request.refusal = wire.AuthRequired
+		return request
+	}
 	switch opcode {
 	case wire.OpAuth:
 		if !c.authenticate(frame) {
+			c.server.stats.authFailures.Add(1)
 			request.refusal = wire.AuthFailed
 		}
+	case wire.OpSASL:
+		request.token, request.refusal = c.stepSASL(frame)
 	case wire.OpGetData, wire.OpGetACL:
 		request.weight += c.server.cfg.MaxRequestBytes >> 20
 	case wire.OpGetChildren, wire.OpGetChildren2, wire.OpGetEphemerals, wire.OpSetWatches, wire.OpSetWatches2,
@@ -42,9 +53,11 @@ func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
 	case wire.OpMultiRead:
 		request.weight = state.MaxMultiReadBytes >> 20
 	case wire.OpExists, wire.OpGetAllChildrenNumber, wire.OpWhoAmI,
-		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpSASL, wire.OpReconfig:
+		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpReconfig:
 	default:
-		request.refusal = wire.Unimplemented
+		if !state.Logged(opcode) { // Those come here from read-only sessions.
+			request.refusal = wire.Unimplemented
+		}
 	}
 	request.identity = c.identity.Load()
 	return request
@@ -59,10 +72,14 @@ func (c *conn) answerLocally(local localRequest) {
 	err := request.Decode(local.frame)
 	reply := wire.Reply{Xid: request.Xid, Zxid: c.server.replica.machine.Zxid(), Result: wire.Result{Opcode: request.Opcode}}
 	switch {
-	case request.Opcode == wire.OpAuth || request.Opcode == wire.OpSASL:
-		reply.Zxid, reply.Code = 0, local.refusal
+	case request.Opcode == wire.OpAuth || request.Opcode == wire.OpSASL || local.refusal == wire.AuthRequired:
+		reply.Zxid, reply.Code, reply.Data = 0, local.refusal, local.token
 	case local.refusal != wire.OK:
 		reply.Zxid, reply.Code = wire.NoZxid, local.refusal
+	case c.readOnly && state.Logged(request.Opcode):
+		if request.Opcode != wire.OpPing && request.Opcode != wire.OpCloseSession {
+			reply.Code = wire.NotReadOnly
+		}
 	case request.Opcode == wire.OpReconfig:
 		reply.Code = wire.ReconfigDisabled
 	case err != nil:
@@ -73,6 +90,8 @@ func (c *conn) answerLocally(local localRequest) {
 	c.out.addReply(&reply)
 	if local.refusal != wire.OK {
 		c.close(fmt.Errorf("opcode %d was refused with %v", request.Opcode, local.refusal))
+	} else if request.Opcode == wire.OpCloseSession {
+		c.close(errEvicted)
 	}
 }
 

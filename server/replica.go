@@ -29,6 +29,7 @@ var (
 type replica struct {
 	log   *slog.Logger
 	stats *stats
+	audit *audit // nil if there is none
 
 	mu      sync.RWMutex
 	machine *state.Machine
@@ -92,6 +93,9 @@ func (r *replica) Apply(batch consensus.Batch) {
 	r.machine.Apply(state.Entry{Commands: batch.Data, Term: batch.Term, UnixMillis: batch.Time.UnixMilli(), Now: r.now}, r.deliver)
 	r.mu.Unlock()
 
+	if r.audit != nil {
+		r.audit.flush()
+	}
 	// Waking the writers only now gives each connection one write per batch.
 	for _, c := range r.touched {
 		c.touched = false
@@ -118,6 +122,9 @@ func (r *replica) deliver(outcome *state.Outcome) {
 		for i, change := range outcome.Changes {
 			r.announce(change, int32(i+1))
 		}
+	}
+	if r.audit != nil {
+		r.audit.note(outcome, r.machine.Zxid())
 	}
 	r.history.Record(r.machine.Zxid(), outcome.Changes)
 	switch c := r.conns[outcome.Command.Conn]; {

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,12 +22,13 @@ const Version = "0.1.0"
 
 // A Server is one running member.
 type Server struct {
-	cfg      Config
-	log      *slog.Logger
-	listener net.Listener
-	node     *consensus.Node
-	replica  *replica
-	stats    stats
+	cfg Config
+	log *slog.Logger
+	// Either listener may be nil, but not both.
+	listener, secureListener net.Listener
+	node                     *consensus.Node
+	replica                  *replica
+	stats                    stats
 
 	admission admission
 	intake    intake
@@ -48,9 +50,9 @@ type Server struct {
 // in cfg.
 func Start(cfg Config) (*Server, error) {
 	cfg = cfg.withDefaults()
-	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener}
+	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, secureListener: cfg.SecureListener}
 	if err := s.open(); err != nil {
-		for _, listener := range []net.Listener{s.listener, cfg.PeerListener} {
+		for _, listener := range []net.Listener{s.listener, s.secureListener, cfg.PeerListener} {
 			if listener != nil {
 				_ = listener.Close() // Nothing was accepted.
 			}
@@ -64,7 +66,13 @@ func Start(cfg Config) (*Server, error) {
 		// It is ahead of every handshake here, so no client sees it missing.
 		s.node.ProposeNow((&state.Command{Kind: state.Configure, Members: cfg.memberLines()}).Append(nil))
 	}
-	s.tasks.Go(s.accept)
+	if s.listener != nil {
+		s.tasks.Go(func() { s.accept(s.listener) })
+	}
+	if s.secureListener != nil {
+		s.log.Info("accepting TLS", "address", s.secureListener.Addr().String())
+		s.tasks.Go(func() { s.accept(s.secureListener) })
+	}
 	s.tasks.Go(s.tendConnections)
 	s.tasks.Go(s.reap)
 	s.tasks.Go(s.followNode)
@@ -75,12 +83,18 @@ func (s *Server) open() (err error) {
 	if err := s.cfg.check(); err != nil {
 		return err
 	}
-	if s.listener == nil {
+	if s.secureListener == nil && s.cfg.SecureAddress != "" {
+		if s.secureListener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", s.cfg.SecureAddress); err != nil {
+			return fmt.Errorf("listen for clients with TLS: %w", err)
+		}
+	}
+	if s.listener == nil && !s.cfg.SecureOnly {
 		if s.listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", s.cfg.Address); err != nil {
 			return fmt.Errorf("listen for clients: %w", err)
 		}
 	}
 	s.replica = newReplica(s.log, &s.stats, s.cfg.WatchHistoryBytes)
+	s.replica.audit = openAudit(&s.cfg)
 	s.admission.init(&s.cfg)
 	s.intake.init()
 	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())
@@ -122,14 +136,23 @@ func (c Config) consensus() consensus.Config {
 		c.ID = 1 // Should it ever be listed, this is where lists start.
 	}
 	return consensus.Config{
-		DataDir: c.DataDir, LogDir: c.LogDir, Number: c.ID, Members: members, Secret: c.ClusterSecret,
+		DataDir: c.DataDir, LogDir: c.LogDir, Number: c.ID, Members: members, Secret: c.ClusterSecret, TLS: c.PeerTLS,
 		ListenAddress: c.PeerAddress, Listener: c.PeerListener, Dial: c.DialPeer,
 		Behaviour: state.Behaviour, SnapshotBytes: c.SnapshotBytes, Logger: c.Logger,
 	}
 }
 
-// Addr returns the address on which clients connect.
-func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+// Addr returns the address on which clients connect. It is the secure one only
+// if there is no other.
+func (s *Server) Addr() net.Addr { return cmp.Or(s.listener, s.secureListener).Addr() }
+
+// SecureAddr returns the address on which clients must speak TLS, or nil.
+func (s *Server) SecureAddr() net.Addr {
+	if s.secureListener == nil {
+		return nil
+	}
+	return s.secureListener.Addr()
+}
 
 // Ready is closed when the member has first caught up with a leader.
 func (s *Server) Ready() <-chan struct{} { return s.node.CaughtUp() }
@@ -146,7 +169,7 @@ func (s *Server) Close() error { return s.close() }
 func (s *Server) shutDown() error {
 	s.cancel()
 	s.tasks.Wait()
-	return s.node.Close()
+	return errors.Join(s.node.Close(), s.replica.audit.close())
 }
 
 // followNode stops serving when the node stops, as it does on a fault.

@@ -10,8 +10,8 @@ import (
 
 // stats are the counters that srvr reports.
 type stats struct {
-	received, sent            atomic.Int64
-	latencyMicros, batchBytes series
+	received, sent, authFailures atomic.Int64
+	latencyMicros, batchBytes    series
 }
 
 func (s *stats) recordLatency(latency session.Instant, requests int) {

@@ -22,6 +22,8 @@ func (s *Server) fourLetterWord(word string) (answer string, ok bool) {
 	switch {
 	case !slices.Contains(zooKeeperWords, word):
 		return "", false
+	case word == "isro" && s.readOnly():
+		return "ro", true
 	case word == "srvr":
 		return s.srvr(), true
 	case allowed != nil && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*"):
@@ -41,10 +43,10 @@ func (s *Server) fourLetterWord(word string) (answer string, ok bool) {
 
 func (s *Server) srvr() string {
 	role := s.node.Role()
-	if role == consensus.Unavailable {
+	if role == consensus.Unavailable && !s.readOnly() {
 		return "This ZooKeeper instance is not currently serving requests\n"
 	}
-	mode := [...]string{consensus.Leader: "leader", consensus.Follower: "follower", consensus.Observer: "observer"}[role]
+	mode := [...]string{consensus.Unavailable: "read-only", consensus.Leader: "leader", consensus.Follower: "follower", consensus.Observer: "observer"}[role]
 	if len(s.cfg.Members) == 0 {
 		mode = "standalone"
 	}

@@ -7,6 +7,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/coordd/coordd/internal/keystore/x509name"
+	"github.com/coordd/coordd/internal/sasl/principal"
 )
 
 // Perms is a set of permissions.
@@ -29,7 +32,12 @@ const (
 	SchemeAuth   = "auth"   // in a new ACL, stands for the caller's identities
 	SchemeDigest = "digest" // has IDs made by Digest
 	SchemeIP     = "ip"     // has IDs that are addresses or CIDR prefixes
+	SchemeSASL   = "sasl"   // has IDs that are user names or Kerberos principals
+	SchemeX509   = "x509"   // has IDs that are the subjects of certificates
 )
+
+// saslSuper has what any entry of its scheme grants, as in ZooKeeper.
+var saslSuper = Identity{SchemeSASL, "super"}
 
 // MaxACLEntries is the length of the longest ACL.
 const MaxACLEntries = 1024
@@ -63,6 +71,9 @@ type Caller struct {
 	Identities []Identity
 	// Super passes every check.
 	Super bool
+	// MayNameSASL and MayNameX509 admit those schemes in a new ACL. Where
+	// nobody can authenticate with one, naming it would lock the node.
+	MayNameSASL, MayNameX509 bool
 }
 
 // A Policy is an access control list, prepared so that a check stays cheap
@@ -93,7 +104,9 @@ func NewPolicy(entries []ACL) *Policy {
 			if p.byIdentity == nil {
 				p.byIdentity = map[Identity]Perms{}
 			}
-			p.byIdentity[e.Identity] |= e.Perms
+			if p.byIdentity[e.Identity] |= e.Perms; e.Scheme == SchemeSASL {
+				p.byIdentity[saslSuper] |= e.Perms
+			}
 		}
 	}
 	return p
@@ -180,7 +193,7 @@ func resolveACL(dst, requested []ACL, caller *Caller) ([]ACL, error) {
 			for _, identity := range caller.Identities {
 				dst = append(dst, ACL{e.Perms, identity})
 			}
-		case validIdentity(e.Identity):
+		case validIdentity(e.Identity, caller):
 			dst = append(dst, e)
 		default:
 			return nil, ErrInvalidACL
@@ -192,13 +205,17 @@ func resolveACL(dst, requested []ACL, caller *Caller) ([]ACL, error) {
 	return dst, nil
 }
 
-func validIdentity(identity Identity) bool {
+func validIdentity(identity Identity, caller *Caller) bool {
 	switch identity.Scheme {
 	case SchemeDigest:
 		// ZooKeeper counts the parts with Java's split, which drops trailing empty ones.
 		return strings.Count(strings.TrimRight(identity.ID, ":"), ":") == 1
 	case SchemeIP:
 		return parseNetwork(identity.ID).IsValid()
+	case SchemeSASL:
+		return caller.MayNameSASL && principal.Valid(identity.ID)
+	case SchemeX509:
+		return caller.MayNameX509 && x509name.Valid(identity.ID)
 	default:
 		return identity == Anyone
 	}

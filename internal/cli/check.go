@@ -18,7 +18,8 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row := func(name string, value any) { fmt.Fprintf(&out, "%-20s %v\n", name, value) }
 
 	cfg := settings.Config
-	row("client address", cfg.Address)
+	row("client address", cmp.Or(cfg.Address, "none")+choose(cfg.PortUnification, " (with or without TLS)", ""))
+	row("secure address", cmp.Or(cfg.SecureAddress, "none"))
 	row("data directory", strconv.Quote(cfg.DataDir))
 	row("log directory", strconv.Quote(cfg.LogDir))
 	if len(cfg.Members) == 0 {
@@ -32,6 +33,10 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 		row(fmt.Sprint("member ", m.ID), about)
 	}
 	noSecret := choose(len(cfg.Members) == 0, "none", "none (every member must be on loopback)")
+	if cfg.PeerTLS != nil {
+		noSecret = "none"
+		row("members' links", "TLS with certificates")
+	}
 	row("cluster secret", choose(cfg.ClusterSecret != "", "set", noSecret))
 	row("session timeouts", fmt.Sprint(cfg.MinSessionTimeout, " to ", cfg.MaxSessionTimeout))
 	row("request limit", fmt.Sprint(cfg.MaxRequestBytes, " bytes"))
@@ -43,7 +48,11 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("backlog limit", fmt.Sprint(cfg.MaxBacklogBytes, " bytes"))
 	row("watch history", fmt.Sprint(cfg.WatchHistoryBytes, " bytes"))
 	row("ACL checks", choose(cfg.SkipACL, "off", "on"))
-	row("superuser", choose(cfg.SuperDigest != "", "set", "none"))
+	row("superuser", choose(cfg.SuperDigest != "" || len(cfg.SuperUsers) > 0, "set", "none"))
+	row("SASL", choose(cfg.SASL != nil, "on", "off"))
+	row("required schemes", cmp.Or(strings.Join(cfg.RequiredSchemes, " or "), "none"))
+	row("audit log", choose(settings.Audit, "on", "off"))
+	row("read-only mode", choose(cfg.ReadOnlyMode, "on", "off"))
 	row("quotas", choose(cfg.EnforceQuota, "enforced", "only counted"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))
 	row("four-letter words", allowedWords(cfg.FourLetterWords))

@@ -51,8 +51,11 @@ func loadSettings(cmd *cobra.Command, p Process) (zoocfg.Result, error) {
 	for _, warning := range result.Warnings {
 		logger.Warn(warning)
 	}
-	result.Config.Logger = logger
-	return result, nil
+	if result.SetLogger(logger); result.Audit {
+		// It has a logger of its own so that --log-level cannot silence it.
+		result.Config.Audit, err = newLogger(p.Stderr, given{}, either(optLogFormat))
+	}
+	return result, err
 }
 
 func applySecret(s *zoocfg.Settings, secret string, file given) error {

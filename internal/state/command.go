@@ -120,6 +120,8 @@ func codeCaller(c *jute.Codec, caller *znode.Caller) {
 	}
 	wire.CodeIdentities(c, &caller.Identities)
 	jute.Bool(c, &caller.Super)
+	jute.Bool(c, &caller.MayNameSASL)
+	jute.Bool(c, &caller.MayNameX509)
 }
 
 // commands yields the commands in a batch, each decoded into cmd. It stops at

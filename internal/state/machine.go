@@ -54,6 +54,8 @@ type Outcome struct {
 	Changes []znode.Change
 	// Reply answers the oldest unanswered request of Command.Conn.
 	Reply *wire.Reply
+	// Request is what Reply answers.
+	Request *wire.Request
 	// Verdict answers an Open or a Resume.
 	Verdict Verdict
 	// Evicted is a connection that no longer speaks for its session.
@@ -117,7 +119,7 @@ func (m *Machine) applyRequests(cmd *Command, deliver func(*Outcome)) {
 	for frames := jute.Decoder(cmd.Frames); len(frames.Buffer()) > 0 && m.outcome.Evicted == 0; {
 		var frame []byte
 		jute.Bytes(&frames, &frame)
-		m.outcome = Outcome{Command: cmd, Reply: &m.reply}
+		m.outcome = Outcome{Command: cmd, Reply: &m.reply, Request: &m.request}
 		m.write(frame, lease)
 		deliver(&m.outcome)
 	}

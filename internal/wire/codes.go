@@ -124,8 +124,10 @@ const (
 	NotEmpty                Code = -111
 	InvalidACL              Code = -114
 	AuthFailed              Code = -115
+	NotReadOnly             Code = -119
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
+	AuthRequired            Code = -124
 	QuotaExceeded           Code = -125
 )
 
@@ -134,6 +136,8 @@ var (
 	ErrMarshalling   = errors.New("malformed request")
 	ErrUnimplemented = errors.New("operation is not supported")
 	ErrNoWatcher     = errors.New("no such watch")
+	ErrNotReadOnly   = errors.New("the member is read-only")
+	ErrAuthRequired  = errors.New("the server requires authentication")
 )
 
 var errorCodes = []struct {
@@ -152,6 +156,8 @@ var errorCodes = []struct {
 	{ErrMarshalling, MarshallingError},
 	{ErrUnimplemented, Unimplemented},
 	{ErrNoWatcher, NoWatcher},
+	{ErrNotReadOnly, NotReadOnly},
+	{ErrAuthRequired, AuthRequired},
 }
 
 // CodeOf returns the code that reports err.

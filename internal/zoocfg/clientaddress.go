@@ -13,10 +13,16 @@ import (
 // everyInterface takes in IPv6 as well, in Go as in Java.
 const everyInterface = "0.0.0.0"
 
+const loopback = "127.0.0.1"
+
 // clientAddress combines clientPortAddress and clientPort with the client
 // part of this member's server line. Within files, the two must agree.
 func (r *resolver) clientAddress(self serverLine) string {
 	host, port := r.clientHost(self), r.clientPort(self)
+	if port == "" && r.values[keySecurePort].value != "" {
+		r.Config.SecureOnly = true
+		return ""
+	}
 	if r.file == "" && self.clientPort == "" {
 		// Nothing here was written for ZooKeeper, so the safe default holds.
 		defaultHost, defaultPort, _ := net.SplitHostPort(server.DefaultAddress)

@@ -10,6 +10,7 @@ const (
 	keyDataDir     = "dataDir"
 	keyClientPort  = "clientPort"
 	keyClientHost  = "clientPortAddress"
+	keySecurePort  = "secureClientPort"
 	keyDynamicFile = "dynamicConfigFile"
 	keySecretFile  = "clusterSecretFile"
 	serverPrefix   = "server."
@@ -49,22 +50,28 @@ var rules = []rule{
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
-		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes`},
+		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled`},
 
-	{treatment: refused, lack: "has no TLS for clients", keys: "secureClientPort secureClientPortAddress"},
-	{treatment: refused, lack: "has no TLS for clients", harmless: "false", keys: "client.portUnification"},
-	{treatment: refused, lack: "secures links between members only with clusterSecretFile", harmless: "false",
-		keys: "sslQuorum portUnification quorum.auth.*"},
-	{treatment: refused, lack: "cannot require clients to authenticate", harmless: "false",
-		keys: "sessionRequireClientSASLAuth enforce.auth.enabled"},
-	{treatment: refused, lack: "has only the world, auth, digest and ip schemes",
-		keys: "authProvider authProvider.* requireClientAuthScheme java.security.auth.login.config ensembleAuthName"},
+	{treatment: honoured, vital: true, keys: `
+		secureClientPort secureClientPortAddress client.portUnification sslQuorum ssl.clientAuth
+		java.security.auth.login.config sessionRequireClientSASLAuth enforce.auth.enabled enforce.auth.schemes audit.enable`},
+	// There is no ssl.*, since that would hide ssl.quorum, a slip for sslQuorum.
+	{treatment: honoured, keys: `
+		ssl.keyStore.* ssl.trustStore.* ssl.protocol ssl.enabledProtocols ssl.ciphersuites ssl.hostnameVerification
+		ssl.clientHostnameVerification ssl.allowReverseDnsLookup ssl.crl ssl.ocsp ssl.context.supplier.class ssl.authProvider
+		ssl.quorum.* client.certReload sslQuorumReloadCertFiles X509AuthenticationProvider.superUser
+		authProvider authProvider.* sasl.serverconfig SASLAuthenticationProvider.superPassword superUser superUser.*
+		kerberos.removeHostFromPrincipal kerberos.removeRealmFromPrincipal security.auth_to_local allowSaslFailedClients`},
+
+	{treatment: refused, lack: "authenticates members only with sslQuorum or clusterSecretFile", harmless: "false",
+		keys: "portUnification quorum.auth.*"},
+	{treatment: refused, lack: "has only the world, auth, digest, ip, sasl and x509 schemes", keys: "ensembleAuthName"},
+	{treatment: refused, lack: "grants a sasl entry only to the user that it names", keys: "letAnySaslUserDoX"},
 	{treatment: refused, lack: "cannot turn the digest scheme off", harmless: "true",
 		keys: "DigestAuthenticationProvider.enabled"},
 	{treatment: refused, lack: "hashes digest passwords only with SHA1", harmless: "SHA1",
 		keys: "DigestAuthenticationProvider.digestAlg"},
 	{treatment: refused, lack: "decides only by a plain majority", keys: "group.* weight.* oraclePath"},
-	{treatment: refused, lack: "writes no audit log", harmless: "false", keys: "audit.enable"},
 	{treatment: refused, lack: "cannot insist on finding data in dataDir", harmless: "true",
 		keys: "datadir.autocreate db.autocreate"},
 	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},
@@ -73,7 +80,7 @@ var rules = []rule{
 	{treatment: ignored, lack: "has no metrics endpoint", keys: "metricsProvider.className",
 		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
 	{treatment: ignored, lack: "does not take reconfig requests", harmless: "false", keys: "reconfigEnabled"},
-	{treatment: ignored, lack: "serves no reads without a quorum", harmless: "false", keys: "readonlymode.enabled"},
+	{treatment: ignored, lack: "requires authentication only with enforce.auth.enabled, like ZooKeeper 3.9", keys: "requireClientAuthScheme"},
 	{treatment: ignored, lack: "always syncs its log", harmless: "yes", keys: "forceSync"},
 	{treatment: ignored, lack: "keeps a container that never had a child", harmless: "0",
 		keys: "znode.container.maxNeverUsedIntervalMs"},
@@ -105,16 +112,10 @@ var rules = []rule{
 		requestThrottleLimit requestThrottleStallTime requestThrottleDropStale
 		requestStaleLatencyCheck requestStaleConnectionCheck request_throttle* request_stale_*
 		throttledOpWaitTime throttled_op_wait_time`},
-	// The details of features that only one of the keys above turns on. There
-	// is no ssl.*, since that would hide ssl.quorum, a slip for sslQuorum.
+	// Details of Java's HTTP, logging, Kerberos and TLS.
 	{treatment: ignored, keys: `
-		admin.* metricsProvider.* audit.impl.class enforce.auth.schemes allowSaslFailedClients
-		kerberos.* jaasLoginRenew superUser superUser.* X509AuthenticationProvider.superUser
-		IPAuthenticationProvider.usexforwardedfor fips-mode sslQuorumReloadCertFiles client.certReload
-		ssl.quorum.* ssl.keyStore.* ssl.trustStore.* ssl.protocol ssl.enabledProtocols ssl.ciphersuites
-		ssl.context.supplier.class ssl.hostnameVerification ssl.clientHostnameVerification
-		ssl.allowReverseDnsLookup ssl.crl ssl.ocsp ssl.clientAuth ssl.handshakeDetectionTimeoutMillis
-		ssl.sslProvider ssl.authProvider`},
+		admin.* metricsProvider.* audit.impl.class kerberos.* jaasLoginRenew
+		IPAuthenticationProvider.usexforwardedfor fips-mode ssl.handshakeDetectionTimeoutMillis ssl.sslProvider`},
 }
 
 func ruleFor(key string) (rule, bool) {

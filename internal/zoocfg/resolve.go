@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/coordd/coordd/internal/keystore"
 	"github.com/coordd/coordd/server"
 )
 
@@ -22,6 +24,18 @@ type Result struct {
 	Warnings []string
 	// Ignored lists the ZooKeeper keys that were given and have no effect.
 	Ignored []string
+	// Audit says that the caller is to give Config an audit log.
+	Audit bool
+
+	stores []*keystore.Stores
+}
+
+// SetLogger gives the Config and its key stores their log.
+func (r *Result) SetLogger(logger *slog.Logger) {
+	r.Config.Logger = logger
+	for _, stores := range r.stores {
+		stores.Logger = logger
+	}
 }
 
 // A resolver fills in a Result. It goes on after an error, so that one run
@@ -49,6 +63,8 @@ func (s *Settings) Resolve() (Result, error) {
 		r.sessionTimeouts()
 		r.limits()
 		r.access()
+		r.encryption()
+		r.authentication()
 	}
 	if len(r.errs) > 0 {
 		return Result{}, errors.Join(r.errs...)
@@ -117,6 +133,7 @@ func (r *resolver) limits() {
 	r.Config.MaxBacklogBytes = r.limit("maxBacklogBytes", math.MaxInt64, server.DefaultMaxBacklogBytes)
 	r.Config.WatchHistoryBytes = int(r.limit("watchHistoryBytes", server.WatchHistoryBytesLimit, server.DefaultWatchHistoryBytes))
 	r.Config.EnforceQuota = r.boolean("enforceQuota", false)
+	r.Config.ReadOnlyMode = r.boolean("readonlymode.enabled", false)
 	r.Config.DisableTTL = !r.boolean("extendedTypesEnabled", true)
 }
 

@@ -215,6 +215,13 @@ func TestWrongFiles(t *testing.T) {
 		{lone + "clusterSecretFile=s", nil, []string{`"clusterSecretFile"`, `read "s"`}},
 		{lone + "clusterSecretFile=s", files{"s": "\n"}, []string{`"clusterSecretFile"`, "shorter than 16"}},
 		{lone + "clusterSecretFile=s", files{"s": secret + "\xff"}, []string{"not UTF-8", "base64"}},
+		{lone + "secureClientPort=2281", nil, []string{"ssl.keyStore.location", "not set"}},
+		{lone + three + "sslQuorum=true", nil, []string{"ssl.quorum.keyStore.location", "not set"}},
+		{lone + "authProvider.1=com.example.Provider", nil, []string{`"authProvider.1": refused`}},
+		{lone + "sessionRequireClientSASLAuth=true", nil, []string{`"sessionRequireClientSASLAuth"`, "java.security.auth.login.config"}},
+		{lone + "enforce.auth.enabled=true", nil, []string{"enforce.auth.schemes"}},
+		{lone + "enforce.auth.enabled=true\nenforce.auth.schemes=digest,x509", nil, []string{`"x509"`, "secureClientPort"}},
+		{lone + "java.security.auth.login.config=j", nil, []string{`"java.security.auth.login.config"`}},
 		{lone + "clusterSecret=" + secret, nil, []string{"clusterSecretFile"}},
 
 		{lone + "standaloneEnabled=false", nil, []string{`"standaloneEnabled"`, "add server lines"}},
@@ -250,9 +257,8 @@ func TestWrongFiles(t *testing.T) {
 }
 
 func TestRefusedKeysAreAllNamed(t *testing.T) {
-	lines := strings.Fields(`secureClientPort=2281 sslQuorum=true portUnification=true client.portUnification=true
-		sessionRequireClientSASLAuth=true enforce.auth.enabled=true authProvider.1=x quorum.auth.enableSasl=true
-		group.1=1:2 weight.1=1 oraclePath=x audit.enable=true
+	lines := strings.Fields(`portUnification=true quorum.auth.enableSasl=true
+		group.1=1:2 weight.1=1 oraclePath=x letAnySaslUserDoX=x
 		DigestAuthenticationProvider.digestAlg=SHA3-256 DigestAuthenticationProvider.enabled=false`)
 	for _, prefix := range []string{"\n", "\nzookeeper."} {
 		_, err := resolve(t, lone+prefix+strings.Join(lines, prefix), nil)
@@ -293,6 +299,7 @@ func TestWarnings(t *testing.T) {
 		secret:                             "sets nothing",
 		"a\x1b[2J=1":                       `"a\x1b[2J"`,
 		"reconfigEnabled=true":             "ignored, because",
+		"enforce.auth.schemes=digest":      "enforce.auth.enabled",
 		"skipACL=true":                     "leaves ACL checks on",
 		"skipACL=yes":                      "ACLs are not checked",
 		"peerType=observer":                "overruled",
