@@ -93,19 +93,17 @@ func (s bufferSink) Write(p []byte) (int, error) { return s.bytes.Write(p) }
 // install sends a snapshot of the state after the puppet's nth batch.
 func (p *puppet) install(term uint64, at position, nth uint64, text string) {
 	p.t.Helper()
-	var contents bytes.Buffer
-	state := &fsm{node: p.self, machine: &tape{text: []byte(text)}, lastApplied: map[raft.ServerID]mark{"1-puppet": {1, nth}}}
-	snapshot, err := state.Snapshot()
-	must(p.t, err)
-	must(p.t, snapshot.Persist(bufferSink{bytes: &contents}))
+	state := bareFSM(p.t, text)
+	state.lastApplied["1-puppet"] = mark{1, nth}
+	contents := snapshotPayload(p.t, state)
 	request := raft.InstallSnapshotRequest{
-		Term: term, LastLogTerm: at.term, LastLogIndex: at.index, Size: int64(contents.Len()),
+		Term: term, LastLogTerm: at.term, LastLogIndex: at.index, Size: int64(len(contents)),
 		Configuration: raft.EncodeConfiguration(p.founders.configuration()), ConfigurationIndex: 1,
 	}
 	var installed answer
 	must(p.t, p.link.call(time.Minute, installed.code,
 		kindSnapshot.with(func(c *jute.Codec) { codeSnapshot(c, &request) }),
-		func(c *jute.Codec) { jute.Fixed(c, contents.Bytes()) }))
+		func(c *jute.Codec) { jute.Fixed(c, contents) }))
 	if !installed.granted {
 		p.t.Fatalf("the snapshot at %v was refused", at)
 	}

@@ -50,7 +50,7 @@ func (m *tape) String() string {
 	return string(m.text)
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

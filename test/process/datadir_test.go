@@ -45,8 +45,8 @@ func TestZooKeeperDataDirIsRefusedUntouched(t *testing.T) {
 }
 
 func TestFilesAreOwnerOnly(t *testing.T) {
-	// With the developer's umask, a careless server could pass. No test of this
-	// package runs in parallel, so changing it affects nothing else.
+	// With the developer's umask, a careless server could pass. No other test
+	// runs beside this one, so changing it affects nothing else.
 	defer syscall.Umask(syscall.Umask(0))
 
 	e := ensemble.Coordd(t, 1, frequentSnapshots, ensemble.Unstarted())

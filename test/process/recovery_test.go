@@ -12,17 +12,18 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/coordd/coordd/internal/consensus/diskfault"
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/internal/wiretest"
 	"github.com/coordd/coordd/test/ensemble"
 	"github.com/coordd/coordd/test/ensemble/zktest"
+	"github.com/coordd/coordd/znode"
 )
 
 func TestAcknowledgedWritesSurviveKillAndPowerLossOfEveryMember(t *testing.T) {
+	t.Parallel()
 	for _, voters := range []int{1, 3} {
 		t.Run(fmt.Sprint(voters, " voters"), func(t *testing.T) {
 			e := ensemble.Coordd(t, voters, frequentSnapshots, ensemble.FaultyDisks())
-			for _, m := range e.Members {
-				must(t, m.Disk.Set(diskfault.Slow, true))
-			}
 			var writers []*writer
 			for i := range 6 {
 				writers = append(writers, newWriter(t, e.Members[i%voters], fmt.Sprint("/writer-", i)))
@@ -39,7 +40,11 @@ func TestAcknowledgedWritesSurviveKillAndPowerLossOfEveryMember(t *testing.T) {
 				ensemble.Eventually(t, "600 more writes are acknowledged and every member has a snapshot", func() bool {
 					return acked.Load() >= 600 && !slices.ContainsFunc(e.Members, func(m *ensemble.Member) bool { return countSnapshots(m) == 0 })
 				})
+				// Now the cut is likely to come between a write and its sync.
+				setFault(t, diskfault.Slow, true, e.Members...)
+				awaitMore(t, &acked, 30)
 				e.Kill()
+				setFault(t, diskfault.Slow, false, e.Members...)
 				killed.Store(true)
 				for _, m := range e.Members {
 					if round > 0 {
@@ -89,6 +94,12 @@ func (w *writer) run(acked *atomic.Int32, stop *atomic.Bool) {
 		w.acked[path] = owner
 		acked.Add(1)
 	}
+}
+
+func awaitMore(t *testing.T, acked *atomic.Int32, count int32) {
+	t.Helper()
+	from := acked.Load()
+	ensemble.Eventually(t, "more writes are acknowledged", func() bool { return acked.Load() >= from+count })
 }
 
 func (w *writer) verify(t *testing.T) {
@@ -158,6 +169,33 @@ func TestPausedLeaderIsReplaced(t *testing.T) {
 	wantSession(t, c, id, "/alive")
 	write(t, old, "/after")
 	wantWritten(t, e.Members, "/meanwhile", "/after")
+}
+
+func TestClientThatMovesToALaggingMemberNeverSeesThePast(t *testing.T) {
+	e := ensemble.Coordd(t, 3, ensemble.Proxied())
+	leader, lagging := e.Leader(), e.Followers()[0]
+	c, err := wiretest.Open(leader.Addr, zktest.SessionTimeout)
+	must(t, err)
+	defer c.Close()
+	release := e.Link(leader, lagging).Hold(ensemble.Outward)
+	created, err := c.Call(wire.Request{Op: wire.Op{Opcode: wire.OpCreate, Path: "/seen", ACL: znode.OpenACL()}})
+	must(t, err)
+	move := func() error {
+		moved, err := wiretest.Dial(lagging.Addr, wire.ConnectRequest{Handshake: c.Handshake, LastZxidSeen: created.Zxid})
+		if err != nil {
+			return err
+		}
+		defer moved.Close()
+		if reply, err := moved.Call(wire.Request{Op: wire.Op{Opcode: wire.OpExists, Path: "/seen"}}); err != nil || reply.Code != wire.OK {
+			t.Fatalf("after the move: %v, error %v", reply.Code, err)
+		}
+		return nil
+	}
+	if move() == nil {
+		t.Fatal("the member did not lag")
+	}
+	release()
+	ensemble.Eventually(t, "the client is let in", func() bool { return move() == nil })
 }
 
 // wantSession checks that c still has the session id, which still owns the ephemeral.
