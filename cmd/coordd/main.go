@@ -3,8 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -12,34 +10,28 @@ import (
 	"github.com/coordd/coordd/internal/cli"
 )
 
-const (
-	exitFailure = 1
-	exitUsage   = 2
-)
-
 func main() {
-	err := cli.Run(untilSignal(), cli.Process{Args: os.Args[1:], Getenv: os.Getenv, Stdout: os.Stdout, Stderr: os.Stderr})
-	if err == nil {
-		return
-	}
-	fmt.Fprintln(os.Stderr, "coordd:", err)
-	if errors.As(err, new(cli.UsageError)) {
-		os.Exit(exitUsage)
-	}
-	os.Exit(exitFailure)
+	signals := make(chan os.Signal, 2)
+	err := cli.Run(untilSignal(signals), cli.Process{
+		Args: os.Args[1:], Getenv: os.Getenv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		TakeSignals: func(c chan<- os.Signal, taken ...os.Signal) {
+			signal.Notify(c, taken...)
+			signal.Stop(signals)
+		},
+	})
+	os.Exit(cli.Report(os.Stderr, err))
 }
 
 // untilSignal returns a context that the first SIGINT or SIGTERM cancels.
 // The second ends the process, for when a clean stop hangs.
-func untilSignal() context.Context {
-	signals := make(chan os.Signal, 2)
+func untilSignal(signals chan os.Signal) context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		<-signals
 		cancel()
 		<-signals
-		os.Exit(exitFailure)
+		os.Exit(cli.ExitFailure)
 	}()
 	return ctx
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/coordd/coordd/internal/cli"
 )
 
 // envRole makes the test binary stand in for coordd.
@@ -21,7 +23,7 @@ func TestMain(m *testing.M) {
 	case "main":
 		main()
 	case "stuck": // a server whose clean stop never ends
-		ctx := untilSignal()
+		ctx := untilSignal(make(chan os.Signal, 2))
 		println("started")
 		<-ctx.Done()
 		println("stopping")
@@ -72,9 +74,9 @@ func wantExit(t *testing.T, cmd *exec.Cmd, log io.Reader, code int) {
 
 func TestExitCodes(t *testing.T) {
 	for code, args := range [][]string{
-		0:           {"--version"},
-		exitFailure: {"serve", "--config", "missing"},
-		exitUsage:   {"serve", "--no-such-flag"},
+		0:               {"--version"},
+		cli.ExitFailure: {"serve", "--config", "missing"},
+		cli.ExitUsage:   {"serve", "--no-such-flag"},
 	} {
 		cmd, log := start(t, "main", args...)
 		wantExit(t, cmd, log, code)
@@ -93,5 +95,5 @@ func TestSecondSignalEndsTheProcess(t *testing.T) {
 	cmd, log := start(t, "stuck")
 	signalAfterLine(t, cmd, log, syscall.SIGTERM)
 	signalAfterLine(t, cmd, log, syscall.SIGINT)
-	wantExit(t, cmd, log, exitFailure)
+	wantExit(t, cmd, log, cli.ExitFailure)
 }

@@ -3,8 +3,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,39 +17,53 @@ type Process struct {
 	// Args is the command line without the program's name.
 	Args   []string
 	Getenv func(name string) string
+	Stdin  io.Reader
 	// Stdout receives results, and Stderr the log.
 	Stdout, Stderr io.Writer
+	// TakeSignals sends these signals to c from now on. Neither SIGINT nor
+	// SIGTERM then cancels Run's context or ends the process.
+	TakeSignals func(c chan<- os.Signal, signals ...os.Signal)
+
+	// shell is set for the commands that are typed into one.
+	shell *shell
 }
 
-// UsageError is a fault in how a command was called, as opposed to a
-// failure in carrying it out.
-type UsageError struct{ error }
-
-func usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
-
-// Run carries out a command line, and leaves reporting the error to its
-// caller. Cancelling ctx asks a server to stop, which is not an error.
+// Run carries out a command line, and leaves the error to Report. Cancelling
+// ctx asks a server to stop, which is not an error.
 func Run(ctx context.Context, p Process) error {
-	root := &cobra.Command{
-		Use:           "coordd",
-		Short:         "A coordination service for ZooKeeper clients",
-		Version:       server.Version,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.AddCommand(serveCommand(p), compareCommand(p))
-	root.AddCommand(operatorCommands(p)...)
+	root := &cobra.Command{Use: "coordd", Short: "A coordination service for ZooKeeper clients", Version: server.Version}
 	root.SetVersionTemplate("coordd {{.Version}}\n")
+	addGroup(root, "Run an ensemble:", append([]*cobra.Command{serveCommand(p)}, operatorCommands(p)...)...)
+	addGroup(root, "Read and change the tree:", append(treeCommands(p), shellCommand(p))...)
+	root.AddCommand(compareCommand(p), versionCommand(p))
+	return execute(ctx, root, p)
+}
+
+// treeCommands are those that the shell has too.
+func treeCommands(p Process) []*cobra.Command {
+	return []*cobra.Command{
+		lsCommand(p), treeCommand(p), findCommand(p), getCommand(p), statCommand(p), watchCommand(p),
+		createCommand(p), setCommand(p), rmCommand(p), aclCommand(p), whoamiCommand(p), exportCommand(p), loadCommand(p),
+	}
+}
+
+func execute(ctx context.Context, root *cobra.Command, p Process) error {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetUsageTemplate(usageTemplate)
 	root.SetArgs(append([]string{}, p.Args...)) // for nil, cobra would read os.Args
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 
 	// Cobra's errors have no type, but all come before a command starts.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		return usagef("%w\nSee `%s --help`", err, cmd.CommandPath())
+		return usagef("%w\nSee `%s --help`", err, strings.TrimSpace(cmd.CommandPath()))
 	}
 	return err
 }
