@@ -6,5 +6,6 @@ import "github.com/spf13/cobra"
 func operatorCommands(p Process) []*cobra.Command {
 	return []*cobra.Command{
 		bootstrapCommand(p), importCommand(p), backupCommand(p), restoreCommand(p), recoverCommand(p), inspectCommand(p),
+		diffCommand(p), mirrorCommand(p),
 	}
 }

@@ -223,3 +223,25 @@ func TestMovingAnEnsembleKeepsALockHeld(t *testing.T) {
 	ensemble.Eventually(t, "the waiter has the lock", func() bool { return len(acquired) > 0 })
 	must(t, <-acquired)
 }
+
+func TestMirrorToAndFromZooKeeper(t *testing.T) {
+	theirs, ours := ensemble.ZooKeeper(t, 1, smallLogs).Members[0], ensemble.Coordd(t, 1).Members[0]
+	moveByMirror(t, theirs, ours, "/there", func(*ensemble.Process) {})
+	moveByMirror(t, ours, theirs, "/back", func(*ensemble.Process) {})
+}
+
+func TestRehearsingAnImport(t *testing.T) {
+	// These leave out all that has been added to the files since 3.5.
+	asOf35 := ensemble.Config("digest.enabled=false", "closeSessionTxn.enabled=false", "serializeLastProcessedZxid.enabled=false")
+	old, spare := ensemble.ZooKeeper(t, 1, smallLogs, asOf35), ensemble.Coordd(t, 1, ensemble.Unstarted())
+	s := open(t, old.Members[0].Addr)
+	s.do(create("/churn", "", wire.ModePersistent))
+	s.all(slices.Repeat([]wire.Request{{Op: create("/churn/n", "data", wire.ModeSequential)}}, 50))
+	s.do(create("/churn/ephemeral", "", wire.ModeEphemeral))
+	s.do(wire.Op{Opcode: wire.OpCloseSession})
+	old.Kill()
+	wantText(t, coordd(t, "import", old.Members[0].DataDir, "--data-dir", spare.Members[0].DataDir), "its digest not verified")
+	old.Start()
+	spare.Start()
+	wantText(t, coordd(t, "diff", old.ConnectString(), spare.ConnectString(), "--stats"), "No differences in 52 znodes")
+}
