@@ -128,6 +128,12 @@ func (f file) changed() bool {
 	return err == nil && !info.ModTime().Equal(f.modified)
 }
 
+// superseded reports whether a later log has been started since this one was listed.
+func (f file) superseded() bool {
+	logs, _ := listFiles(filepath.Dir(f.path), logName) // A failure shows none.
+	return len(logs) > 0 && logs[len(logs)-1].zxid > f.zxid
+}
+
 // openForWriting reports whether a process has the file open, as ZooKeeper has
 // its newest log even when idle. It sees only what /proc shows to this user.
 func (f file) openForWriting() bool {

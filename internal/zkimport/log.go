@@ -11,6 +11,7 @@ import (
 	"math"
 
 	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/internal/wire"
 )
 
 // After its header, a log has records: an Adler-32 in eight bytes, a length, a
@@ -60,7 +61,10 @@ func (im *importer) replay(header txnHeader, c *jute.Codec) error {
 	if err != nil {
 		return fmt.Errorf("transaction %v: %w", header.zxid, err)
 	}
-	im.LastZxid, im.lastDigest = header.zxid, digest
+	// A failed write changes nothing, and may have no digest.
+	if im.LastZxid = header.zxid; digest != nil || header.opcode != wire.OpError {
+		im.lastDigest = digest
+	}
 	im.Transactions++
 	return nil
 }

@@ -59,7 +59,7 @@ type importer struct {
 	ctx   context.Context
 	files directory
 	tree  *tree
-	// lastDigest is that of the last transaction replayed, if it had one.
+	// lastDigest is ZooKeeper's digest of the tree so far, if the log gives it.
 	lastDigest *uint64
 }
 
@@ -75,7 +75,8 @@ func Read(ctx context.Context, source Source) (*Result, error) {
 			return nil, err
 		}
 	}
-	im.Running = im.Running || files.logs[len(files.logs)-1].openForWriting()
+	newest := files.logs[len(files.logs)-1]
+	im.Running = im.Running || newest.openForWriting() || newest.changed() || newest.superseded()
 	return new(im.Result), nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/snappy/xerial"
 
@@ -239,6 +240,36 @@ func TestAnOpenLogShowsThatZooKeeperRuns(t *testing.T) {
 		if must(t, errors.Join(err, log.Close())); result.Running != (flag == os.O_WRONLY) {
 			t.Errorf("with the log opened as %d, Running is %t", flag, result.Running)
 		}
+	}
+}
+
+func TestAGrowingLogShowsThatZooKeeperRuns(t *testing.T) {
+	for _, name := range []string{"log.39", "log.41"} {
+		_, f := sample()
+		dir := f.write(t)
+		result, err := Read(t.Context(), Source{DataDir: dir, Progress: func(string, int64) io.Writer {
+			path := filepath.Join(dir, "version-2", name)
+			must(t, errors.Join(os.WriteFile(path, append(f["log.39"], "half a record"...), 0o600), os.Chtimes(path, time.Time{}, time.Unix(1, 0))))
+			return io.Discard
+		}})
+		if must(t, err); !result.Running {
+			t.Errorf("a write to %s went unnoticed", name)
+		}
+	}
+}
+
+func TestIgnoringTheDigest(t *testing.T) {
+	_, f := sample()
+	f["log.41"] = logFile(
+		transaction(0x41, 1, opCreateSession, encode(nil, 4000, digestVersion, int64(7))),
+		transaction(0x42, 1, wire.OpError, encode(nil, -101)))
+	source := Source{DataDir: f.write(t)}
+	if _, err := Read(t.Context(), source); !errors.Is(err, ErrDigest) {
+		t.Errorf("got %v", err)
+	}
+	source.IgnoreDigest = true
+	if result, err := Read(t.Context(), source); err != nil || result.DigestMatches || len(result.Warnings) != 1 {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }
 
