@@ -16,7 +16,7 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-const configPath, quotaPath = "/zookeeper/config", "/zookeeper/quota"
+const configPath = "/zookeeper/config"
 
 // convert turns ZooKeeper's state into coordd's.
 func (im *importer) convert() error {
@@ -31,7 +31,6 @@ func (im *importer) convert() error {
 		im.warnf("left out %d ephemeral nodes whose sessions had ended, as ZooKeeper would at its next start", orphans)
 	}
 	t.addReservedNodes()
-	t.recountQuotas(t.lookup(quotaPath), t.root)
 
 	loaded, err := znode.Load(im.records())
 	if err != nil {
@@ -66,7 +65,7 @@ func password(id session.ID) (password []byte) {
 }
 
 // addReservedNodes supplies what data from an older ZooKeeper lacks, and drops
-// the list of ZooKeeper's members, which Curator would go on connecting to.
+// the list of ZooKeeper's members. An ensemble publishes its own there.
 func (t *tree) addReservedNodes() {
 	var names []string
 	for r := range znode.NewTree().Freeze().Records() {
@@ -75,34 +74,6 @@ func (t *tree) addReservedNodes() {
 			t.put(path, &node{data: r.Data, policy: r.Policy, version: r.Version, aversion: r.Aversion})
 		}
 	}
-}
-
-// recountQuotas brings up to date the counts below quota, a node that stands
-// for subject. ZooKeeper changes them without logging it.
-func (t *tree) recountQuotas(quota, subject *node) {
-	for name, child := range quota.children {
-		switch {
-		case name == "zookeeper_stats":
-			count, bytes := subject.usage()
-			child.data = fmt.Appendf(nil, "count=%d,bytes=%d", count, bytes)
-		case subject == nil:
-			t.recountQuotas(child, nil)
-		default:
-			t.recountQuotas(child, subject.children[name])
-		}
-	}
-}
-
-func (n *node) usage() (count, bytes int) {
-	if n == nil {
-		return 0, 0
-	}
-	count, bytes = 1, len(n.data)
-	for _, child := range n.children {
-		childCount, childBytes := child.usage()
-		count, bytes = count+childCount, bytes+childBytes
-	}
-	return count, bytes
 }
 
 // records yields the nodes in the order that znode.Load wants, and lets go of

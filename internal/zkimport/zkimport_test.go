@@ -202,7 +202,7 @@ func TestZxidsStartInTheNextEpoch(t *testing.T) {
 
 func TestWhatZooKeeperRepairsAtStart(t *testing.T) {
 	snapshot := encode(fileHeader("ZKSN"), 0, 0)
-	for _, path := range []string{"", "/p", "/p/c", "/zookeeper", quotaPath, quotaPath + "/p", quotaPath + "/p/zookeeper_stats", configPath} {
+	for _, path := range []string{"", "/p", "/zookeeper", configPath} {
 		snapshot = appendNode(snapshot, path, &znode.Record{Data: []byte("stale")}, -1)
 	}
 	snapshot = appendNode(snapshot, "/p/orphan", &znode.Record{Kind: znode.Ephemeral, Lifetime: 7}, -1)
@@ -212,8 +212,8 @@ func TestWhatZooKeeperRepairsAtStart(t *testing.T) {
 	if _, kept := nodes["/p/orphan"]; kept || len(result.Warnings) != 1 {
 		t.Errorf("a node without its session: kept %t, warnings %q", kept, result.Warnings)
 	}
-	if stats, config := nodes[quotaPath+"/p/zookeeper_stats"].Data, nodes[configPath].Data; string(stats) != "count=2,bytes=10" || len(config) > 0 {
-		t.Errorf("the quota's count is %q, and the configuration %q", stats, config)
+	if _, added := nodes["/zookeeper/quota"]; !added || len(nodes[configPath].Data) > 0 {
+		t.Errorf("/zookeeper/quota exists: %t; the configuration is %q", added, nodes[configPath].Data)
 	}
 	if ttl := nodes["/ttl-3.5.3"]; ttl.Kind != znode.TTL || ttl.Lifetime != 500 {
 		t.Errorf("got %+v", ttl)
