@@ -125,7 +125,7 @@ func TestAFailedFetchLeavesNothing(t *testing.T) {
 			c.then()
 			_ = w.Close()
 		})
-		_, err := Fetch(ctx, address, secret, path, io.Discard)
+		_, err := Fetch(ctx, Source{Address: address, Secret: secret}, path, io.Discard)
 		if left, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), c.cause) || len(left) > 0 {
 			t.Errorf("got %v and the files %v, want %q", err, left, c.cause)
 		}

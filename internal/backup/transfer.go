@@ -44,9 +44,16 @@ func Accept(conn net.Conn, config *tls.Config) (io.WriteCloser, error) {
 	return patientConn{stream}, nil
 }
 
-// Fetch saves a backup from the member at address as a new file. The file
-// appears only once it is whole, checked and on disk.
-func Fetch(ctx context.Context, address, secret, path string, progress io.Writer) (Header, error) {
+// A Source is a running member.
+type Source struct {
+	Address, Secret string
+	// TLS is for a client port that demands it of every connection.
+	TLS *tls.Config
+}
+
+// Fetch saves a backup as a new file, which appears only once it is whole,
+// checked and on disk.
+func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (Header, error) {
 	errExists := fmt.Errorf("%s exists, and is never overwritten; name a new file", path)
 	if _, err := os.Lstat(path); err == nil {
 		return Header{}, errExists
@@ -57,12 +64,12 @@ func Fetch(ctx context.Context, address, secret, path string, progress io.Writer
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if err := download(ctx, address, secret, io.MultiWriter(file, progress)); err != nil {
-		return Header{}, fmt.Errorf("back up %s: %w", address, cmp.Or(ctx.Err(), err))
+	if err := from.download(ctx, io.MultiWriter(file, progress)); err != nil {
+		return Header{}, fmt.Errorf("back up %s: %w", from.Address, cmp.Or(ctx.Err(), err))
 	}
 	header, _, err := verify(file)
 	if err := cmp.Or(err, file.Sync()); err != nil {
-		return header, fmt.Errorf("back up %s: %w", address, err)
+		return header, fmt.Errorf("back up %s: %w", from.Address, err)
 	}
 	// Claiming the name first keeps the rename from replacing another's file.
 	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -81,12 +88,17 @@ func Fetch(ctx context.Context, address, secret, path string, progress io.Writer
 	return header, errors.Join(dir.Sync(), dir.Close())
 }
 
-func download(ctx context.Context, address, secret string, w io.Writer) error {
-	config, err := TLS(secret)
+func (s Source) download(ctx context.Context, w io.Writer) error {
+	config, err := TLS(s.Secret)
 	if err != nil {
 		return err
 	}
-	socket, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+	dialer := &net.Dialer{Timeout: patience}
+	dial := dialer.DialContext
+	if s.TLS != nil {
+		dial = (&tls.Dialer{NetDialer: dialer, Config: s.TLS}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", s.Address)
 	if err != nil {
 		return err
 	}
@@ -98,7 +110,7 @@ func download(ctx context.Context, address, secret string, w io.Writer) error {
 		return err
 	}
 	if _, err := io.ReadFull(conn, answer); err != nil || string(answer) != greeting {
-		return errors.New("it does not answer as coordd's plain client port does")
+		return errors.Join(errors.New("it is not coordd's client port, or it wants TLS or a client certificate"), err)
 	}
 	stream := tls.Client(conn, config)
 	if err := stream.Handshake(); err != nil {

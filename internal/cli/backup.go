@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +12,6 @@ import (
 )
 
 func backupCommand(p Process) *cobra.Command {
-	var from string
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save a running ensemble's state at one zxid",
@@ -20,30 +20,59 @@ The backup has every write acknowledged before the command began.
 
 It bypasses ACLs, so it needs the cluster secret, or the local.secret in the data
 directory of a server that has none. On a member's machine, give the settings
-that it serves with. Elsewhere, give --from and --cluster-secret-file.`,
+that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
 		Example: `  coordd backup monday.backup
   coordd backup monday.backup --config /etc/coordd/coordd.cfg
-  coordd backup monday.backup --from b:2181 --cluster-secret-file cluster.secret`,
+  coordd backup monday.backup --server b:2181 --cluster-secret-file cluster.secret`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			settings, err := loadSettings(cmd, p)
-			if err != nil {
-				return err
-			}
-			secret, err := server.OperatorSecret(settings.Config)
-			if err != nil {
-				return fmt.Errorf("%w; give the server's --config or --data-dir, or --cluster-secret-file", err)
-			}
-			progress := byteProgress(p, "receiving", -1)
-			header, err := backup.Fetch(cmd.Context(), cmp.Or(from, settings.Config.Address), secret, args[0], progress)
-			if progress.Close(); err != nil {
-				return interrupted(err, "nothing was written")
-			}
-			_, err = fmt.Fprintf(p.Stdout, "Wrote %q: %d znodes at zxid %v.\n", args[0], header.Nodes, header.Zxid)
-			return err
-		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "client `host:port` of the member to ask (default the one that the settings describe)")
 	addOptions(cmd)
+	// A backup opens no session, so it takes only some of a client's flags.
+	link := addConnection(&cobra.Command{}, p)
+	for _, name := range []string{"server", "tls", "tls-ca", "tls-cert", "tls-key", "tls-server-name"} {
+		cmd.Flags().AddFlag(link.cmd.Flag(name))
+	}
+	cmd.Flag("server").Usage = "client `host:port` of one member (default the one that the settings describe)"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		from, err := backupSource(cmd, p, link)
+		if err != nil {
+			return err
+		}
+		progress := byteProgress(p, "receiving", -1)
+		header, err := backup.Fetch(cmd.Context(), from, args[0], progress)
+		if progress.Close(); err != nil {
+			return interrupted(err, "nothing was written")
+		}
+		_, err = fmt.Fprintf(p.Stdout, "Wrote %q: %d znodes at zxid %v.\n", args[0], header.Nodes, header.Zxid)
+		return err
+	}
 	return cmd
+}
+
+func backupSource(cmd *cobra.Command, p Process, link *connection) (from backup.Source, err error) {
+	settings, err := loadSettings(cmd, p)
+	if err != nil {
+		return from, err
+	}
+	cfg := settings.Config
+	if from.TLS, err = link.tlsConfig(); err != nil {
+		return from, err
+	}
+	switch flag := cmd.Flag("server"); {
+	case flag.Changed:
+		from.Address = flag.Value.String()
+		if _, _, err := net.SplitHostPort(from.Address); err != nil {
+			return from, usagef("--server: %q is not the host:port of one member", from.Address)
+		}
+	case from.TLS != nil:
+		from.Address = cmp.Or(cfg.SecureAddress, cfg.Address)
+	case cfg.SecureOnly:
+		return from, usagef("this member has only a TLS port; give --tls-ca, and --tls-cert if it wants a certificate")
+	default:
+		from.Address = cfg.Address
+	}
+	if from.Secret, err = server.OperatorSecret(cfg); err != nil {
+		return from, fmt.Errorf("%w; give the server's --config or --data-dir, or --cluster-secret-file", err)
+	}
+	return from, nil
 }

@@ -83,9 +83,13 @@ func (c census) warn(out *report, cfg server.Config) {
 	if c.kinds[znode.TTL] > 0 && cfg.DisableTTL {
 		out.warnf("there are TTL nodes, but no more can be made; set extendedTypesEnabled=true")
 	}
+	usable := map[string]bool{
+		znode.SchemeWorld: true, znode.SchemeDigest: true, znode.SchemeIP: true,
+		znode.SchemeSASL: cfg.SASL != nil, znode.SchemeX509: cfg.TLS != nil,
+	}
 	for _, scheme := range slices.Sorted(maps.Keys(c.schemes)) {
-		if scheme != znode.SchemeWorld && scheme != znode.SchemeDigest && scheme != znode.SchemeIP {
-			out.warnf("ACL entries with the scheme %q are kept, but admit nobody unless coordd is set up to authenticate by it", scheme)
+		if !usable[scheme] {
+			out.warnf("ACL entries with the scheme %q are kept, but with these settings no client can authenticate by it", scheme)
 		}
 	}
 }

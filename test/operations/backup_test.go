@@ -72,7 +72,7 @@ func TestBackupAndRestore(t *testing.T) {
 	lock := s.do(create("/lock", "", wire.ModeEphemeral))
 
 	stopWriting := keepWriting(t, follower.Addr)
-	coordd(t, "backup", file, "--from", follower.Addr, "--cluster-secret-file", secret)
+	coordd(t, "backup", file, "--server", follower.Addr, "--cluster-secret-file", secret)
 	must(t, stopWriting())
 	refused(t, "never overwritten", "backup", file, "--config", follower.ConfigFile)
 	wantText(t, coordd(t, "inspect", file), "format 1, intact", "znodes 8 (1 ephemeral")
@@ -118,8 +118,8 @@ func TestBackupOfADefaultServer(t *testing.T) {
 
 	wrong := filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(wrong, []byte("not the secret of this server"), 0o600))
-	refused(t, "different cluster secret", "backup", file, "--from", m.Addr, "--cluster-secret-file", wrong)
-	refused(t, "--cluster-secret-file", "backup", file, "--from", m.Addr)
+	refused(t, "different cluster secret", "backup", file, "--server", m.Addr, "--cluster-secret-file", wrong)
+	refused(t, "--cluster-secret-file", "backup", file, "--server", m.Addr)
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("failed backups left %v", left)
 	}
