@@ -4,15 +4,21 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/go-zookeeper/zk"
 
+	"github.com/coordd/coordd/internal/keystore/certtest"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/internal/wiretest"
 	"github.com/coordd/coordd/test/ensemble"
@@ -120,6 +126,17 @@ func TestBackupOfADefaultServer(t *testing.T) {
 	must(t, os.WriteFile(wrong, []byte("not the secret of this server"), 0o600))
 	refused(t, "different cluster secret", "backup", file, "--server", m.Addr, "--cluster-secret-file", wrong)
 	refused(t, "--cluster-secret-file", "backup", file, "--server", m.Addr)
+	m.Pause()
+	stuck := command(t, "backup", file, "--config", m.ConfigFile)
+	stuck.WaitUntil("has begun", func() bool {
+		begun, _ := os.ReadDir(dir)
+		return len(begun) > 0
+	})
+	if code := stuck.Stop(); code == 0 {
+		t.Error("an interrupted backup succeeded")
+	}
+	wantText(t, stuck.Log(), "interrupted")
+	m.Resume()
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("failed backups left %v", left)
 	}
@@ -128,6 +145,36 @@ func TestBackupOfADefaultServer(t *testing.T) {
 		t.Errorf("the backup is %v, %v", info, err)
 	}
 	refused(t, "in use by another coordd", "inspect", m.DataDir)
+}
+
+func TestBackupThroughATLSPort(t *testing.T) {
+	t.Parallel()
+	root, file := certtest.SelfSigned(t, "root"), filepath.Join(t.TempDir(), "backup")
+	own := root.Issue("member", "127.0.0.1")
+	_, port, _ := net.SplitHostPort(ensemble.ReserveAddr(t))
+	m := ensemble.Coordd(t, 1, ensemble.Unstarted(), ensemble.Config(
+		"clientPort=", "clientPortAddress=", "secureClientPortAddress=127.0.0.1", "secureClientPort="+port,
+		"ssl.keyStore.location="+own.KeyStoreFile(), "ssl.trustStore.location="+root.TrustStoreFile())).Members[0]
+	m.Start()
+	m.WaitLog("msg=serving")
+	args := []string{"backup", file, "--config", m.ConfigFile, "--tls-ca", root.TrustStoreFile()}
+	refused(t, "a client certificate", args...)
+	wantText(t, coordd(t, append(args, "--tls-cert", root.Issue("operator").KeyStoreFile())...), "4 znodes")
+}
+
+func TestProgressIsShownOnlyOnATerminal(t *testing.T) {
+	t.Parallel()
+	m, file := ensemble.Coordd(t, 1).Members[0], filepath.Join(t.TempDir(), "backup")
+	if log := coordd(t, "backup", file, "--config", m.ConfigFile); strings.Contains(log, "\r") {
+		t.Errorf("a log got %q", log)
+	}
+	restore := exec.Command(ensemble.CoorddBinary(t), "restore", file, "--data-dir", t.TempDir())
+	terminal, err := pty.Start(restore)
+	must(t, err)
+	defer terminal.Close()
+	shown, _ := io.ReadAll(terminal) // Linux ends it with an error.
+	must(t, restore.Wait())
+	wantText(t, string(shown), "reading", "writing", "Wrote")
 }
 
 func TestInspectFindsDamage(t *testing.T) {
