@@ -24,7 +24,7 @@ that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
 		Example: `  coordd backup monday.backup
   coordd backup monday.backup --config /etc/coordd/coordd.cfg
   coordd backup monday.backup --server b:2181 --cluster-secret-file cluster.secret`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments(1, "FILE"),
 	}
 	addOptions(cmd)
 	// A backup opens no session, so it takes only some of a client's flags.

@@ -20,7 +20,7 @@ own credentials: --from-user, --to-user and so on. /zookeeper is left out.`
 type twoTrees struct{ from, to *connection }
 
 func addTwoTrees(cmd *cobra.Command, p Process) twoTrees {
-	cmd.Args = cobra.ExactArgs(2)
+	cmd.Args = arguments(2, "FROM", "TO")
 	return twoTrees{addSide(cmd, p, "from"), addSide(cmd, p, "to")}
 }
 

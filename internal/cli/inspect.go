@@ -19,7 +19,7 @@ func inspectCommand(p Process) *cobra.Command {
 		Long: `Load a backup, or the data directory of a stopped member, checking every
 checksum on the way, and say what it holds. The exit code is 1 if damage keeps
 it from being loaded.`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments(1, "FILE or DATA_DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			load, out := loadBackup(p), &report{}
 			if info, err := os.Stat(args[0]); err == nil && info.IsDir() {

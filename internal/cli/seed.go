@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ type stateSource func(ctx context.Context, path string, report *report) (*state.
 func asSeeding(cmd *cobra.Command, p Process, source stateSource) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the data and the settings, and write nothing")
 	addOptions(cmd)
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = arguments(1, strings.Fields(cmd.Use)[1])
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := loadSettings(cmd, p)
 		if err != nil {
