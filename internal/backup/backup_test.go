@@ -125,10 +125,26 @@ func TestAFailedFetchLeavesNothing(t *testing.T) {
 			c.then()
 			_ = w.Close()
 		})
-		_, err := Fetch(ctx, Source{Address: address, Secret: secret}, path, io.Discard)
+		_, err := Fetch(ctx, Source{Addresses: []string{address}, Secret: secret}, path, io.Discard)
 		if left, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), c.cause) || len(left) > 0 {
 			t.Errorf("got %v and the files %v, want %q", err, left, c.cause)
 		}
+	}
+}
+
+func TestFetchMovesOnFromAMemberThatFails(t *testing.T) {
+	whole, path := sample(t), filepath.Join(t.TempDir(), "backup")
+	from := Source{Secret: secret}
+	for _, sent := range [][]byte{slices.Repeat(whole, 2), whole} {
+		address, _ := serveOnce(t, secret, func(w io.WriteCloser) {
+			_, _ = w.Write(sent)
+			_ = w.Close()
+		})
+		from.Addresses = append(from.Addresses, address)
+	}
+	header, err := Fetch(t.Context(), from, path, io.Discard)
+	if saved, _ := os.ReadFile(path); err != nil || header.Zxid != 42 || !bytes.Equal(saved, whole) {
+		t.Errorf("got %+v and %d bytes, %v", header, len(saved), err)
 	}
 }
 

@@ -44,9 +44,11 @@ func Accept(conn net.Conn, config *tls.Config) (io.WriteCloser, error) {
 	return patientConn{stream}, nil
 }
 
-// A Source is a running member.
+// A Source is a running ensemble.
 type Source struct {
-	Address, Secret string
+	// Addresses are tried in turn, until a member gives a whole backup.
+	Addresses []string
+	Secret    string
 	// TLS is for a client port that demands it of every connection.
 	TLS *tls.Config
 }
@@ -64,12 +66,9 @@ func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (H
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if err := from.download(ctx, io.MultiWriter(file, progress)); err != nil {
-		return Header{}, fmt.Errorf("back up %s: %w", from.Address, cmp.Or(ctx.Err(), err))
-	}
-	header, _, err := verify(file)
+	header, err := from.fill(ctx, file, progress)
 	if err := cmp.Or(err, file.Sync()); err != nil {
-		return header, fmt.Errorf("back up %s: %w", from.Address, err)
+		return header, err
 	}
 	// Claiming the name first keeps the rename from replacing another's file.
 	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -88,7 +87,24 @@ func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (H
 	return header, errors.Join(dir.Sync(), dir.Close())
 }
 
-func (s Source) download(ctx context.Context, w io.Writer) error {
+func (s Source) fill(ctx context.Context, file *os.File, progress io.Writer) (header Header, failures error) {
+	for _, address := range s.Addresses {
+		err := file.Truncate(0)
+		if err == nil {
+			err = s.download(ctx, address, io.MultiWriter(io.NewOffsetWriter(file, 0), progress))
+		}
+		if err == nil {
+			header, _, err = verify(file)
+		}
+		if err == nil || ctx.Err() != nil {
+			return header, ctx.Err()
+		}
+		failures = errors.Join(failures, fmt.Errorf("back up %s: %w", address, err))
+	}
+	return header, failures
+}
+
+func (s Source) download(ctx context.Context, address string, w io.Writer) error {
 	config, err := TLS(s.Secret)
 	if err != nil {
 		return err
@@ -98,7 +114,7 @@ func (s Source) download(ctx context.Context, w io.Writer) error {
 	if s.TLS != nil {
 		dial = (&tls.Dialer{NetDialer: dialer, Config: s.TLS}).DialContext
 	}
-	socket, err := dial(ctx, "tcp", s.Address)
+	socket, err := dial(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +23,7 @@ directory of a server that has none. On a member's machine, give the settings
 that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
 		Example: `  coordd backup monday.backup
   coordd backup monday.backup --config /etc/coordd/coordd.cfg
-  coordd backup monday.backup --server b:2181 --cluster-secret-file cluster.secret`,
+  coordd backup monday.backup --server a:2181,b:2181 --cluster-secret-file cluster.secret`,
 		Args: arguments(1, "FILE"),
 	}
 	addOptions(cmd)
@@ -32,7 +32,7 @@ that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
 	for _, name := range []string{"server", "tls", "tls-ca", "tls-cert", "tls-key", "tls-server-name"} {
 		cmd.Flags().AddFlag(link.cmd.Flag(name))
 	}
-	cmd.Flag("server").Usage = "client `host:port` of one member (default the one that the settings describe)"
+	cmd.Flag("server").Usage = "`host:port,...` of members to try in turn (default the one that the settings describe)"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := backupSource(cmd, p, link)
 		if err != nil {
@@ -58,18 +58,18 @@ func backupSource(cmd *cobra.Command, p Process, link *connection) (from backup.
 	if from.TLS, err = link.tlsConfig(); err != nil {
 		return from, err
 	}
-	switch flag := cmd.Flag("server"); {
-	case flag.Changed:
-		from.Address = flag.Value.String()
-		if _, _, err := net.SplitHostPort(from.Address); err != nil {
-			return from, usagef("--server: %q is not the host:port of one member", from.Address)
+	switch servers := link.setting("server"); {
+	case servers.text != "" || cmd.Flags().Changed("server"):
+		from.Addresses = splitMembers(servers.text)
+		if len(from.Addresses) == 0 || strings.Contains(servers.text, "/") {
+			return from, usagef("%s: %q is not host:port,... without a path; a backup is of the whole tree", servers.origin, servers.text)
 		}
 	case from.TLS != nil:
-		from.Address = cmp.Or(cfg.SecureAddress, cfg.Address)
+		from.Addresses = []string{cmp.Or(cfg.SecureAddress, cfg.Address)}
 	case cfg.SecureOnly:
 		return from, usagef("this member has only a TLS port; give --tls-ca, and --tls-cert if it wants a certificate")
 	default:
-		from.Address = cfg.Address
+		from.Addresses = []string{cfg.Address}
 	}
 	if from.Secret, err = server.OperatorSecret(cfg); err != nil {
 		return from, fmt.Errorf("%w; give the server's --config or --data-dir, or --cluster-secret-file", err)
