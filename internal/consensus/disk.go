@@ -226,7 +226,7 @@ func (d *disk) found(self identity) error {
 // noteStop records where the log ends, so that a floor can be exact even if
 // the whole log is lost.
 func (d *disk) noteStop(self identity) error {
-	if end, err := d.end(); err == nil {
+	if end, err := d.end(); err == nil && d.log.backlog.drain() == nil {
 		self.Stopped = end
 	}
 	return d.identityFile.save(self)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -35,6 +36,9 @@ type logStore struct {
 	// bypass whether the member can do without a damaged entry.
 	awaitRoom func(error) bool
 	bypass    func(index uint64, damage error) bool
+	// mayWriteLate reports whether this member's own commands may join the backlog.
+	mayWriteLate func() bool
+	backlog      *backlog
 
 	// writing is held across each write to disk, which began at writeStart.
 	writing    sync.Mutex
@@ -49,14 +53,18 @@ type logStore struct {
 
 func newLogStore(opened *wal.Log, fail func(error)) *logStore {
 	s := &logStore{
-		wal: opened, fail: fail,
+		wal: opened, fail: fail, mayWriteLate: func() bool { return false },
 		awaitRoom: func(error) bool { return false }, bypass: func(uint64, error) bool { return false },
 	}
 	s.first, s.last = opened.Bounds()
+	s.backlog = newBacklog(s.append)
 	return s
 }
 
-func (s *logStore) close() error { return s.wal.Close() }
+func (s *logStore) close() error {
+	_ = s.backlog.drain() // A failure has been reported.
+	return s.wal.Close()
+}
 
 // IsMonotonic makes Raft empty the log after installing a snapshot, instead of
 // keeping a tail that conflicts with it (hashicorp/raft#697).
@@ -131,57 +139,77 @@ func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.
 func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	// The leader's entries are part of its futures, which the tail should not keep alive.
 	stored := make([]*raft.Log, len(entries))
+	ownCommands := true
 	for i, entry := range entries {
 		stored[i] = new(*entry)
-		if entry.Extensions == nil {
+		if entry.Extensions == nil { // Only one that this member has just made has none.
 			stored[i].Extensions = binary.BigEndian.AppendUint32(nil, checksum(entry))
 		}
+		ownCommands = ownCommands && entry.Extensions == nil && entry.Type == raft.LogCommand
 	}
+	var err error
+	if ownCommands && s.mayWriteLate() {
+		err = s.backlog.add(stored)
+	} else if err = s.backlog.drain(); err == nil {
+		err = s.append(stored)
+	}
+	if err == nil {
+		s.remember(stored)
+	}
+	return err
+}
+
+func (s *logStore) append(entries []*raft.Log) error {
 	return s.write("append to the log", func() error {
-		if err := s.wal.Append(stored[0].Index, len(stored), func(c *jute.Codec, nth int) { codeEntry(c, stored[nth]) }); err != nil {
-			return err
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.first == 0 {
-			s.first = stored[0].Index
-		}
-		for _, entry := range stored {
-			s.last, s.tail, s.tailSize = entry.Index, append(s.tail, entry), s.tailSize+cap(entry.Data)
-		}
-		for len(s.tail) > tailEntries || s.tailSize > tailBytes {
-			s.tailSize -= cap(s.tail[0].Data)
-			s.tail[0], s.tail = nil, s.tail[1:]
-		}
-		return nil
+		return s.wal.Append(entries[0].Index, len(entries), func(c *jute.Codec, nth int) { codeEntry(c, entries[nth]) })
 	})
+}
+
+// remember shows entries to readers.
+func (s *logStore) remember(entries []*raft.Log) {
+	unsynced := s.backlog.len() // These can be read only from the tail.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.first == 0 {
+		s.first = entries[0].Index
+	}
+	for _, entry := range entries {
+		s.last, s.tail, s.tailSize = entry.Index, append(s.tail, entry), s.tailSize+cap(entry.Data)
+	}
+	for len(s.tail) > unsynced && (len(s.tail) > tailEntries || s.tailSize > tailBytes) {
+		s.tailSize -= cap(s.tail[0].Data)
+		s.tail[0], s.tail = nil, s.tail[1:]
+	}
 }
 
 // DeleteRange removes entries from either end of the log.
 func (s *logStore) DeleteRange(from, to uint64) error {
+	if err := s.backlog.await(to); err != nil {
+		return err
+	}
 	return s.write("truncate the log", func() error {
 		first, last := s.wal.Bounds()
-		if last == 0 || from > to || to < first || from > last {
+		switch {
+		case last == 0 || from > to || to < first || from > last:
 			return nil
+		case from <= first:
+			s.keep(to+1, math.MaxUint64) // A leader goes on appending meanwhile.
+			return s.wal.Keep(to+1, last)
+		default:
+			s.keep(0, from-1)
+			return s.wal.Keep(first, from-1)
 		}
-		if from <= first {
-			first = to + 1
-		} else {
-			last = from - 1
-		}
-		s.keep(first, last)
-		return s.wal.Keep(first, last)
 	})
 }
 
 // hide makes the log look empty, without a change on disk.
 func (s *logStore) hide() { s.keep(1, 0) }
 
-// keep hides the other entries from readers.
+// keep hides the entries outside a range from readers.
 func (s *logStore) keep(first, last uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.first, s.last = first, last; first > last {
+	if s.first, s.last = max(s.first, first), min(s.last, last); s.first > s.last {
 		s.first, s.last = 0, 0
 	}
 	s.tail = slices.DeleteFunc(s.tail, func(entry *raft.Log) bool {

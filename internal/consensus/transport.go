@@ -69,10 +69,13 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress,
 			p := t.peer(id)
 			return p.append(&p.bulk, transferTimeout, &part, response)
 		})
-		if rest = rest[len(part.Entries):]; err != nil || !response.Success || len(rest) == 0 {
+		if err != nil || !response.Success || len(rest) == 0 {
 			return err
 		}
 		last := part.Entries[len(part.Entries)-1]
+		if rest = rest[len(part.Entries):]; len(rest) == 0 {
+			return t.node.disk.log.backlog.await(last.Index) // See backlog.go.
+		}
 		part.PrevLogEntry, part.PrevLogTerm = last.Index, last.Term
 	}
 }

@@ -25,6 +25,8 @@ const (
 type voteStore struct {
 	bolt *raftboltdb.BoltStore
 	fail func(error)
+	// syncLog comes before each change: see backlog.go.
+	syncLog func() error
 
 	term        uint64
 	vote        []byte // the term in eight bytes, then the candidate
@@ -36,7 +38,7 @@ func openVoteStore(path string, fail func(error)) (*voteStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &voteStore{bolt: bolt, fail: fail}
+	s := &voteStore{bolt: bolt, fail: fail, syncLog: func() error { return nil }}
 	var termErr, voteErr error
 	s.term, termErr = bolt.GetUint64([]byte(termKey))
 	s.vote, voteErr = bolt.Get([]byte(voteKey))
@@ -57,6 +59,9 @@ func (s *voteStore) saveTerm(term uint64) error {
 }
 
 func (s *voteStore) SetUint64(key []byte, value uint64) error {
+	if s.syncLog() != nil {
+		runtime.Goexit() // The member is stopping.
+	}
 	switch string(key) {
 	case voteTermKey:
 		s.pendingTerm = value
