@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/youmark/pkcs8"
 )
 
 type pemFormat struct{}
@@ -75,8 +73,6 @@ func certificatesIn(blocks []*pem.Block) (certificates []*x509.Certificate, err 
 	return certificates, nil
 }
 
-const howToConvertKey = "convert it with `openssl pkcs8 -topk8 -v2 aes256`"
-
 func parseKey(block *pem.Block, password string) (crypto.PrivateKey, error) {
 	switch {
 	case block.Headers["DEK-Info"] != "":
@@ -90,20 +86,4 @@ func parseKey(block *pem.Block, password string) (crypto.PrivateKey, error) {
 	default:
 		return x509.ParsePKCS8PrivateKey(block.Bytes)
 	}
-}
-
-func decryptKey(der []byte, password string) (key crypto.PrivateKey, err error) {
-	if password == "" {
-		return nil, errors.New("encrypted, and no password is set")
-	}
-	// The library panics on a ciphertext that has lost a line.
-	defer func() {
-		if recover() != nil {
-			err = errPassword
-		}
-	}()
-	if key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(password)); err != nil {
-		return nil, fmt.Errorf("%w; if the password is right, %s", err, howToConvertKey)
-	}
-	return key, nil
 }
