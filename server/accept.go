@@ -57,10 +57,7 @@ func (s *Server) accept(listener net.Listener) {
 }
 
 func (s *Server) welcome(socket net.Conn, secure bool) {
-	var ip netip.Addr
-	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		ip = remote.AddrPort().Addr().Unmap().WithZone("")
-	}
+	ip := addrPort(socket.RemoteAddr()).Addr()
 	if err := s.admission.enter(ip); err != nil {
 		s.warnOfClient(socket, "refused a connection", slog.Any("reason", err))
 		_ = socket.Close()
@@ -75,6 +72,12 @@ func (s *Server) welcome(socket net.Conn, secure bool) {
 			s.warnOfClient(socket, "a TLS handshake failed", slog.Any("error", err))
 		}
 	})
+}
+
+// addrPort returns the zero value for what is not TCP.
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap().WithZone(""), tcp.AddrPort().Port())
 }
 
 // startTLS returns what to speak the protocol over, and the subject of the

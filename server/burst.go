@@ -49,10 +49,10 @@ func (b *burst) run(frame []byte) (err error) {
 			err = b.take(frame)
 		}
 	}
-	b.server.stats.received.Add(received)
+	b.traffic.countReceived(received)
 	if b.answered > 0 {
 		b.server.replica.mu.RUnlock()
-		b.server.stats.recordLatency(now()-b.arrived, b.answered)
+		b.traffic.recordLatency(now()-b.arrived, b.answered)
 		if b.inIntake {
 			b.out.wake()
 		} else {

@@ -138,8 +138,11 @@ type Config struct {
 	// has no quorum, however stale its tree is.
 	ReadOnlyMode bool
 	// FourLetterWords lists the monitoring commands to answer beside "srvr",
-	// which is always allowed. Nil, or an entry "*", allows all.
+	// which is always allowed. An entry "*" allows all, and nil those that show
+	// no client, path or directory and change nothing.
 	FourLetterWords []string
+	// Admin answers all of them over HTTP.
+	Admin Admin
 
 	// ContainerSweep is the time between removals of emptied container nodes.
 	ContainerSweep time.Duration

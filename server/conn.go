@@ -29,6 +29,8 @@ type conn struct {
 	identity atomic.Pointer[identity]
 	out      outbox
 	pipeline pipeline
+	traffic  traffic
+	opened   session.Instant
 
 	// These belong to the reader. Until admitted, a client may only authenticate.
 	admitted bool
@@ -64,13 +66,14 @@ func newConn(s *Server, raw, socket net.Conn, ip netip.Addr) *conn {
 		id: session.ConnID(randomID()), verdict: make(chan state.Verdict, 1),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
+	c.traffic.member, c.opened = &s.stats.traffic, now()
 	c.become(s.stranger(ip))
 	progress := make(chan struct{}, 1)
 	c.out = outbox{
-		socket: socket, raw: raw, stats: &s.stats, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
+		socket: socket, raw: raw, traffic: &c.traffic, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
 		filled: make(chan struct{}, 1), progress: progress,
 	}
-	c.pipeline = pipeline{stats: &s.stats, progress: progress}
+	c.pipeline = pipeline{traffic: &c.traffic, progress: progress}
 	return c
 }
 

@@ -54,7 +54,7 @@ func (c *conn) handshake() error {
 	if string(prefix) == backup.Word {
 		return c.serveBackup()
 	}
-	if text, ok := c.server.fourLetterWord(string(prefix)); ok {
+	if text, ok := c.fourLetterWord(string(prefix)); ok {
 		c.out.addFrame([]byte(text))
 		return errAnswered
 	}
@@ -66,7 +66,7 @@ func (c *conn) handshake() error {
 	if err := errors.Join(request.Decode(frame), c.socket.SetReadDeadline(time.Time{})); err != nil {
 		return err
 	}
-	c.server.stats.received.Add(1)
+	c.traffic.countReceived(1)
 	c.timeout = min(max(time.Duration(request.TimeoutMillis)*time.Millisecond, cfg.MinSessionTimeout), cfg.MaxSessionTimeout)
 	if request.ReadOnly && c.server.readOnly() {
 		return c.openReadOnly(&request)

@@ -24,7 +24,7 @@ const (
 // it sees the connection's earlier writes and none of its later ones, and
 // those need not wait for it.
 type pipeline struct {
-	stats *stats
+	traffic *traffic
 	// progress is signalled when there may be room again.
 	progress chan struct{}
 
@@ -87,7 +87,7 @@ func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
 	oldest := p.proposals[0]
 	if ready > 0 {
 		p.parked = slices.Delete(p.parked, 0, ready)
-		p.stats.recordLatency(now-oldest.arrived, ready)
+		p.traffic.recordLatency(now-oldest.arrived, ready)
 	}
 	if oldest.lastWrite == p.answered {
 		// The list is consumed from the front, but usually empties.
@@ -96,7 +96,7 @@ func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
 		} else {
 			p.proposals = p.proposals[1:]
 		}
-		p.stats.recordLatency(now-oldest.arrived, oldest.writes)
+		p.traffic.recordLatency(now-oldest.arrived, oldest.writes)
 	}
 	if wasFull {
 		signal(p.progress)

@@ -107,7 +107,7 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 	case wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches:
 		err = c.manageWatch(&request.Op)
 	case wire.OpSetWatches, wire.OpSetWatches2:
-		err = c.restoreWatches(&request.Watches)
+		err = c.restoreWatches(&request.Watches, who)
 	case wire.OpResumeWatches:
 		reply.Gap, err = c.resumeWatches(&request.Watches, who)
 	default:

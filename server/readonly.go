@@ -31,7 +31,7 @@ func (s *Server) readOnly() bool {
 
 func (c *conn) openReadOnly(request *wire.ConnectRequest) error {
 	if request.Session != 0 && !bytes.Equal(request.Password, readOnlyPassword) ||
-		request.LastZxidSeen > c.server.replica.summary().zxid {
+		request.LastZxidSeen > c.server.replica.zxid() {
 		return errNoLeader
 	}
 	reply := wire.Handshake{Session: request.Session, Password: readOnlyPassword, HasReadOnly: true, ReadOnly: true}

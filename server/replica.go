@@ -214,17 +214,8 @@ func (r *replica) owner(id session.ID) session.ConnID {
 	return 0
 }
 
-type summary struct {
-	zxid               znode.Zxid
-	nodes, outstanding int
-}
-
-func (r *replica) summary() summary {
+func (r *replica) zxid() znode.Zxid {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	s := summary{zxid: r.machine.Zxid(), nodes: r.machine.Tree.Len()}
-	for _, c := range r.conns {
-		s.outstanding += c.pipeline.outstanding()
-	}
-	return s
+	return r.machine.Zxid()
 }

@@ -26,6 +26,8 @@ type Server struct {
 	log *slog.Logger
 	// Either listener may be nil, but not both.
 	listener, secureListener net.Listener
+	adminListener            net.Listener
+	started                  time.Time
 	node                     *consensus.Node
 	replica                  *replica
 	stats                    stats
@@ -50,9 +52,9 @@ type Server struct {
 // in cfg.
 func Start(cfg Config) (*Server, error) {
 	cfg = cfg.withDefaults()
-	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, secureListener: cfg.SecureListener}
+	s := &Server{cfg: cfg, log: cfg.Logger, listener: cfg.Listener, secureListener: cfg.SecureListener, started: time.Now()}
 	if err := s.open(); err != nil {
-		for _, listener := range []net.Listener{s.listener, s.secureListener, cfg.PeerListener} {
+		for _, listener := range []net.Listener{s.listener, s.secureListener, s.adminListener, cfg.PeerListener} {
 			if listener != nil {
 				_ = listener.Close() // Nothing was accepted.
 			}
@@ -73,6 +75,9 @@ func Start(cfg Config) (*Server, error) {
 		s.log.Info("accepting TLS", "address", s.secureListener.Addr().String())
 		s.tasks.Go(func() { s.accept(s.secureListener) })
 	}
+	if s.adminListener != nil {
+		s.tasks.Go(s.serveAdmin)
+	}
 	s.tasks.Go(s.tendConnections)
 	s.tasks.Go(s.reap)
 	s.tasks.Go(s.followNode)
@@ -92,6 +97,9 @@ func (s *Server) open() (err error) {
 		if s.listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", s.cfg.Address); err != nil {
 			return fmt.Errorf("listen for clients: %w", err)
 		}
+	}
+	if err := s.listenForAdmin(); err != nil {
+		return err
 	}
 	s.replica = newReplica(s.log, &s.stats, s.cfg.WatchHistoryBytes)
 	s.replica.audit = openAudit(&s.cfg)
@@ -178,7 +186,7 @@ func (s *Server) followNode() {
 	for ready := s.Ready(); ; ready = nil {
 		select {
 		case <-ready:
-			s.log.Info("serving", "zxid", s.replica.summary().zxid.String())
+			s.log.Info("serving", "zxid", s.replica.zxid().String())
 		case <-s.node.Done():
 			return
 		case <-s.ctx.Done():

@@ -65,7 +65,10 @@ func (c *conn) manageWatch(op *wire.Op) error {
 // restoreWatches sets the watches that a client had on its last connection,
 // firing at once each one-shot watch whose node has changed since. Clients
 // ignore the reply, so if a watch cannot be set the connection closes.
-func (c *conn) restoreWatches(w *wire.Watches) (err error) {
+//
+// A watch on a node that the client may not read always fires. By varying
+// Since, the client could otherwise work out when the node last changed.
+func (c *conn) restoreWatches(w *wire.Watches, who *identity) (err error) {
 	tree := c.server.replica.machine.Tree
 	fire := func(event znode.EventType, path string) {
 		c.out.addFrame((&wire.Event{Zxid: wire.NoZxid, Type: event, Path: path}).Append(nil))
@@ -75,7 +78,7 @@ func (c *conn) restoreWatches(w *wire.Watches) (err error) {
 		switch n := tree.Lookup(path); {
 		case n == nil:
 			fire(znode.Deleted, path)
-		case n.Stat().Mzxid > w.Since:
+		case n.Stat().Mzxid > w.Since || !n.Policy().Allows(&who.Caller, znode.PermRead):
 			fire(znode.DataChanged, path)
 		default:
 			set(path, watch.Data)
@@ -92,7 +95,7 @@ func (c *conn) restoreWatches(w *wire.Watches) (err error) {
 		switch n := tree.Lookup(path); {
 		case n == nil:
 			fire(znode.Deleted, path)
-		case n.Stat().Pzxid > w.Since:
+		case n.Stat().Pzxid > w.Since || !n.Policy().Allows(&who.Caller, znode.PermRead):
 			fire(znode.ChildrenChanged, path)
 		default:
 			set(path, watch.Children)
@@ -114,7 +117,7 @@ func (c *conn) restoreWatches(w *wire.Watches) (err error) {
 // would have had since the client's last, unless the history no longer has them.
 func (c *conn) resumeWatches(w *wire.Watches, who *identity) (gap bool, err error) {
 	c.wantsPositions = true
-	if err := c.restoreWatches(w); err != nil {
+	if err := c.restoreWatches(w, who); err != nil {
 		return false, err
 	}
 	if len(w.Persistent)+len(w.Recursive) == 0 {

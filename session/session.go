@@ -66,6 +66,9 @@ func (l *Lease) Renew(now Instant) {
 	l.deadline = max(l.deadline, now.Add(l.Timeout))
 }
 
+// Deadline returns when the lease lapses, unless it is renewed.
+func (l *Lease) Deadline() Instant { return l.deadline }
+
 // Resume hands the session to a new connection and renews it.
 func (l *Lease) Resume(owner ConnID, timeout time.Duration, now Instant) {
 	l.Owner, l.Timeout, l.LongestTimeout = owner, timeout, max(l.LongestTimeout, timeout)
@@ -130,6 +133,9 @@ func (t *Table) Lapsed(now Instant, retry time.Duration) iter.Seq[Session] {
 		}
 	}
 }
+
+// All yields every lease. The loop's body must not change the table.
+func (t *Table) All() iter.Seq[*Lease] { return slices.Values(t.queue) }
 
 // Sessions returns a copy of every session, in order of ID.
 func (t *Table) Sessions() []Session {

@@ -58,6 +58,20 @@ func Weight(path string) int { return 1 + len(path)/512 }
 // Load returns the Weight of all that one watcher watches, and of all that all do.
 func (t *Table[W]) Load(watcher W) (own, total int) { return t.loads[watcher], t.load }
 
+// Size counts the watchers, the watched paths, and the pairs of the two.
+func (t *Table[W]) Size() (watchers, paths, watches int) {
+	paths = len(t.exact)
+	for path := range t.recursive {
+		if t.exact[path] == nil {
+			paths++
+		}
+	}
+	for _, own := range t.paths {
+		watches += len(own)
+	}
+	return len(t.paths), paths, watches
+}
+
 // All yields each watcher with the paths that it watches.
 func (t *Table[W]) All() iter.Seq2[W, iter.Seq[string]] {
 	return func(yield func(W, iter.Seq[string]) bool) {

@@ -109,7 +109,8 @@ func (n *Node) history() history {
 	return n.family.history
 }
 
-func (n *Node) child(name string) *Node {
+// Child returns the child with the given name, or nil.
+func (n *Node) Child(name string) *Node {
 	if n.family == nil {
 		return nil
 	}

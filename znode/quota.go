@@ -63,8 +63,8 @@ func (t *Tree) CheckQuotas(path string, before Usage) (overSoft string, err erro
 		if quota == nil {
 			break
 		}
-		n, quota, end = n.child(name), quota.child(name), end+1+len(name)
-		if quota == nil || quota.child(limitsName) == nil {
+		n, quota, end = n.Child(name), quota.Child(name), end+1+len(name)
+		if quota == nil || quota.Child(limitsName) == nil {
 			continue
 		}
 		usage := n.Usage()
@@ -72,7 +72,7 @@ func (t *Tree) CheckQuotas(path string, before Usage) (overSoft string, err erro
 			return grewInNodes && 0 <= limit.Nodes && limit.Nodes < usage.Nodes ||
 				grewInBytes && 0 <= limit.Bytes && limit.Bytes < usage.Bytes
 		}
-		if soft, hard := parseLimits(quota.child(limitsName).data); exceeds(hard) {
+		if soft, hard := parseLimits(quota.Child(limitsName).data); exceeds(hard) {
 			return "", ErrQuotaExceeded
 		} else if exceeds(soft) {
 			overSoft = path[:end]

@@ -18,10 +18,11 @@ type Tree struct {
 
 	// The indexes are derived from the nodes, and kept in step by index and
 	// unindex.
-	policies   policyTable
-	ephemerals map[session.ID]map[string]struct{}
-	unwanted   *btree.BTreeG[unwantedNode]
-	nodeBytes  int64
+	policies       policyTable
+	ephemerals     map[session.ID]map[string]struct{}
+	unwanted       *btree.BTreeG[unwantedNode]
+	ephemeralCount int
+	nodeBytes      int64
 
 	txn Txn
 }
@@ -74,7 +75,7 @@ func (t *Tree) Lookup(path string) *Node {
 	}
 	n := t.root
 	for name := range strings.SplitSeq(path[1:], "/") {
-		if n = n.child(name); n == nil {
+		if n = n.Child(name); n == nil {
 			break
 		}
 	}
@@ -92,6 +93,9 @@ func (t *Tree) Access(path string, caller *Caller, perms Perms) (*Node, error) {
 		return n, nil
 	}
 }
+
+// EphemeralCount returns the number of ephemeral nodes.
+func (t *Tree) EphemeralCount() int { return t.ephemeralCount }
 
 // Ephemerals returns those paths of a session's nodes that start with prefix, sorted.
 func (t *Tree) Ephemerals(owner session.ID, prefix string) []string {
@@ -146,7 +150,7 @@ func (t *Tree) own(path string, growth Usage) *Node {
 	if path != "/" {
 		for name := range strings.SplitSeq(path[1:], "/") {
 			n.family.below.add(growth)
-			child := n.child(name)
+			child := n.Child(name)
 			if child.generation != t.generation {
 				child = child.thawed(t.generation)
 				n.family.children.Set(strings.Clone(name), child)
@@ -213,6 +217,7 @@ func (t *Tree) index(path string, n *Node) {
 			t.ephemerals[owner] = map[string]struct{}{}
 		}
 		t.ephemerals[owner][path] = struct{}{}
+		t.ephemeralCount++
 	}
 }
 
@@ -221,6 +226,7 @@ func (t *Tree) unindex(path string, n *Node) {
 	t.policies.release(n.policy)
 	t.unindexUnwanted(path, n)
 	if owner := session.ID(n.lifetime); n.kind == Ephemeral {
+		t.ephemeralCount--
 		if delete(t.ephemerals[owner], path); len(t.ephemerals[owner]) == 0 {
 			delete(t.ephemerals, owner)
 		}

@@ -43,7 +43,7 @@ func describe(tree *znode.Tree) string {
 		}
 	}
 	visit("/")
-	fmt.Fprintln(&text, tree.Len(), tree.Bytes(), tree.Ephemerals(1, ""), tree.Ephemerals(2, ""), slices.Collect(tree.EmptiedContainers()))
+	fmt.Fprintln(&text, tree.Len(), tree.Bytes(), tree.EphemeralCount(), tree.Ephemerals(1, ""), tree.Ephemerals(2, ""), slices.Collect(tree.EmptiedContainers()))
 	for _, now := range []int64{5, 20, 50, math.MaxInt64} {
 		fmt.Fprintln(&text, slices.Collect(tree.ExpiredTTLs(now)))
 	}

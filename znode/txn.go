@@ -127,7 +127,7 @@ func (tx *Txn) Create(spec Spec) (string, Stat, error) {
 	switch _, name, _ := Split(path); {
 	case !ValidPath(path) || spec.Sequential && before.creations > maxSequence:
 		return "", Stat{}, ErrBadArguments
-	case path == "/" || parent.child(name) != nil:
+	case path == "/" || parent.Child(name) != nil:
 		return "", Stat{}, ErrNodeExists
 	case parent.kind == Ephemeral:
 		return "", Stat{}, ErrNoChildrenForEphemerals

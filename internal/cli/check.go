@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coordd/coordd/internal/admin"
 	"github.com/coordd/coordd/internal/zoocfg"
 )
 
@@ -56,6 +57,7 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("quotas", choose(cfg.EnforceQuota, "enforced", "only counted"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))
 	row("four-letter words", allowedWords(cfg.FourLetterWords))
+	row("admin server", cmp.Or(cfg.Admin.Address, "off")+choose(cfg.Admin.Optional, " (if that port is free)", ""))
 	row("container sweep", cfg.ContainerSweep)
 	row("snapshot after", fmt.Sprint(cfg.SnapshotBytes>>10, " KiB"))
 	if len(settings.Ignored) > 0 {
@@ -66,7 +68,10 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 }
 
 func allowedWords(whitelist []string) string {
-	if whitelist == nil || slices.Contains(whitelist, "*") {
+	if whitelist == nil {
+		whitelist = admin.PublicWords()
+	}
+	if slices.Contains(whitelist, "*") {
 		return "all"
 	}
 	words := append([]string{"srvr"}, whitelist...)

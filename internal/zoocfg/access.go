@@ -78,7 +78,7 @@ func (r *resolver) fourLetterWords() []string {
 	if !ok {
 		return nil
 	}
-	words := []string{} // not nil, which would allow every word
+	words := []string{} // not nil, which would allow the default words
 	for word := range strings.SplitSeq(s.value, ",") {
 		switch word = strings.TrimSpace(word); {
 		case len(word) == 4 || word == "*":

@@ -50,7 +50,8 @@ var rules = []rule{
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
-		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled`},
+		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled
+		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.forceHttps`},
 
 	{treatment: honoured, vital: true, keys: `
 		secureClientPort secureClientPortAddress client.portUnification sslQuorum ssl.clientAuth
@@ -76,7 +77,7 @@ var rules = []rule{
 		keys: "datadir.autocreate db.autocreate"},
 	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},
 
-	{treatment: ignored, lack: "has no admin server", harmless: "false", keys: "admin.enableServer"},
+	{treatment: ignored, lack: "has no TLS on its admin server", harmless: "false", keys: "admin.portUnification admin.needClientAuth"},
 	{treatment: ignored, lack: "has no metrics endpoint", keys: "metricsProvider.className",
 		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
 	{treatment: ignored, lack: "does not take reconfig requests", harmless: "false", keys: "reconfigEnabled"},

@@ -65,6 +65,7 @@ func (s *Settings) Resolve() (Result, error) {
 		r.access()
 		r.encryption()
 		r.authentication()
+		r.adminServer()
 	}
 	if len(r.errs) > 0 {
 		return Result{}, errors.Join(r.errs...)

@@ -128,7 +128,7 @@ func (r *resolver) addProvider(s setting) {
 
 func (r *resolver) requiredSchemes() {
 	const keyRequireSASL, keyEnforce, keySchemes = "sessionRequireClientSASLAuth", "enforce.auth.enabled", "enforce.auth.schemes"
-	source, schemes := r.values[keySchemes], strings.Fields(strings.ReplaceAll(r.values[keySchemes].value, ",", " "))
+	source, schemes := r.values[keySchemes], splitList(r.values[keySchemes].value)
 	switch enforce := r.boolean(keyEnforce, false); {
 	case r.boolean(keyRequireSASL, false):
 		source, schemes = r.values[keyRequireSASL], []string{znode.SchemeSASL}

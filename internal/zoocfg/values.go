@@ -73,3 +73,5 @@ func (r *resolver) path(key string) string {
 }
 
 func isNotText(c rune) bool { return c == unicode.ReplacementChar || unicode.IsControl(c) }
+
+func splitList(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -66,6 +66,7 @@ func loneConfig() server.Config {
 	return server.Config{
 		Address: "0.0.0.0:2181", DataDir: "data", LogDir: "data",
 		MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 60 * time.Second,
+		Admin:           server.Admin{Address: "127.0.0.1:8080", Optional: true},
 		MaxRequestBytes: server.DefaultMaxRequestBytes,
 		MaxConnections:  server.DefaultMaxConnections, MaxSessions: server.DefaultMaxSessions, MaxWatches: server.DefaultMaxWatches,
 		MaxTreeBytes: server.DefaultMaxTreeBytes, MaxBacklogBytes: server.DefaultMaxBacklogBytes, WatchHistoryBytes: server.DefaultWatchHistoryBytes,
@@ -145,6 +146,8 @@ func TestFiles(t *testing.T) {
 			c.MaxConnections, c.MaxSessions, c.MaxWatches, c.MaxTreeBytes, c.MaxBacklogBytes = 1, 2, 3, 4, 5
 		}},
 		{"quotas", lone + "enforceQuota=true", nil, func(c *config) { c.EnforceQuota = true }},
+		{"admin server", lone + "admin.serverAddress=::\nadmin.serverPort=9\nadmin.commandURL=c/\nadmin.allowedHosts=a, b", nil,
+			func(c *config) { c.Admin = server.Admin{Address: "[::]:9", Path: "/c", Hosts: []string{"a", "b"}} }},
 		{"hexadecimal", lone + "jute.maxbuffer=0x400000", nil, func(c *config) { c.MaxRequestBytes = 4 << 20 }},
 		{"sweep", lone + "znode.container.checkIntervalMs=100", nil, func(c *config) { c.ContainerSweep = time.Second / 10 }},
 		{"small snapshots", lone + "snapSizeLimitInKb=8", nil, func(c *config) { c.SnapshotBytes = 8192 }},
@@ -154,7 +157,8 @@ func TestFiles(t *testing.T) {
 		{"secret", lone + "clusterSecretFile=clé", files{"clé": "\ufeff" + secret + " \r\n"},
 			func(c *config) { c.ClusterSecret = secret }},
 		{"harmless values", lone + "sslQuorum=False\nquorum.auth.enableSasl=false\nenforceQuota=false\nmaxCnxns=0\n" +
-			"DigestAuthenticationProvider.digestAlg=SHA-1\nadmin.enableServer=false\nssl.keyStore.password=x\nskipACL=no", nil, same},
+			"DigestAuthenticationProvider.digestAlg=SHA-1\nadmin.enableServer=false\nssl.keyStore.password=x\nskipACL=no", nil,
+			func(c *config) { c.Admin = server.Admin{} }},
 
 		{"client host", lone + "clientPortAddress=localhost", nil, address("localhost:2181")},
 		{"client IPv6", lone + "clientPortAddress=::1", nil, address("[::1]:2181")},
@@ -222,6 +226,7 @@ func TestWrongFiles(t *testing.T) {
 		{lone + "enforce.auth.enabled=true", nil, []string{"enforce.auth.schemes"}},
 		{lone + "enforce.auth.enabled=true\nenforce.auth.schemes=digest,x509", nil, []string{`"x509"`, "secureClientPort"}},
 		{lone + "java.security.auth.login.config=j", nil, []string{`"java.security.auth.login.config"`}},
+		{lone + "admin.forceHttps=true", nil, []string{`"admin.forceHttps": refused`}},
 		{lone + "clusterSecret=" + secret, nil, []string{"clusterSecretFile"}},
 
 		{lone + "standaloneEnabled=false", nil, []string{`"standaloneEnabled"`, "add server lines"}},
@@ -324,6 +329,7 @@ func TestWithoutFile(t *testing.T) {
 	var s zoocfg.Settings
 	want := loneConfig()
 	want.Address, want.DataDir, want.LogDir = server.DefaultAddress, server.DefaultDataDir, server.DefaultDataDir
+	want.Admin = server.Admin{}
 	want.MinSessionTimeout, want.MaxSessionTimeout = server.DefaultMinSessionTimeout, server.DefaultMaxSessionTimeout
 	got, err := s.Resolve()
 	wantConfig(t, got, err, want)

@@ -16,6 +16,14 @@ import (
 
 var useZooKeeper = flag.Bool("zookeeper", false, "run against Apache ZooKeeper instead of coordd")
 
+func start(t *testing.T, voters int, opts ...ensemble.Option) *ensemble.Ensemble {
+	t.Helper()
+	if *useZooKeeper {
+		return ensemble.ZooKeeper(t, voters, opts...)
+	}
+	return ensemble.Coordd(t, voters, opts...)
+}
+
 // failover stages the death of a leader for two sessions: a roaming one, which
 // is connected to the leader and must move, and a pinned one on a survivor.
 //
@@ -29,10 +37,6 @@ type failover struct {
 
 func newFailover(t *testing.T) *failover {
 	t.Helper()
-	start := ensemble.Coordd
-	if *useZooKeeper {
-		start = ensemble.ZooKeeper
-	}
 	e := start(t, 3)
 	followers := e.Followers()
 	f := &failover{Ensemble: e, t: t, leader: e.Leader(), spare: followers[0], survivor: followers[1]}

@@ -146,15 +146,25 @@ var deliberate = []struct {
 		}
 		return string(p.call(request(wire.OpSetData, stats), request(wire.OpGetData, stats)).Data)
 	}},
+	{"setWatches tells that an unreadable node has not changed", true, false, func(p probe) any {
+		closed, restore := create("/closed", wire.ModePersistent), request(wire.OpSetWatches, "")
+		closed.ACL[0].Perms = znode.PermCreate
+		restore.Watches = wire.Watches{Since: p.call(closed).Zxid, Data: []string{closed.Path}}
+		p.call(restore)
+		return len(p.Events) == 0
+	}},
 	{"srvr has go-zookeeper's form of date", false, true, func(p probe) any {
 		reply, err := ensemble.FourLetterWord(p.addr, "srvr")
 		p.must(err)
 		return regexp.MustCompile(`built on \d\d/\d\d/\d{4} \d\d:\d\d \w+\n`).MatchString(reply)
 	}},
-	{"mntr is answered", true, false, func(p probe) any {
-		reply, err := ensemble.FourLetterWord(p.addr, "mntr")
+	{"dump names a node that the asker may not read", true, false, func(p probe) any {
+		r := create("/unreadable", wire.ModeEphemeral)
+		r.ACL[0].Perms = znode.PermCreate
+		p.call(r)
+		reply, err := ensemble.FourLetterWord(p.addr, "dump")
 		p.must(err)
-		return strings.HasPrefix(reply, "zk_version")
+		return strings.Contains(reply, r.Path)
 	}},
 
 	// Neither side has these turned on, and clients must find that out alike.

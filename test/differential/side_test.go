@@ -4,6 +4,7 @@ package differential
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -171,6 +172,12 @@ func (s *side) exchange(st step) error {
 	if len(st.Requests) == 0 {
 		return nil
 	}
+	// What a setWatches may name depends on the requests before it.
+	if i := 1 + slices.IndexFunc(st.Requests[1:], restoresWatches); i > 0 {
+		first, rest := st, st
+		first.Requests, rest.Requests = st.Requests[:i], st.Requests[i:]
+		return cmp.Or(s.exchange(first), s.exchange(rest))
+	}
 	if err := s.send(st); err != nil && !isClosed(err) {
 		return err
 	}
@@ -195,6 +202,14 @@ func (s *side) send(st step) error {
 	for i := range requests {
 		requests[i].Watches.Since = s.names.ownZxid(requests[i].Watches.Since)
 	}
+	if w := &requests[0].Watches; restoresWatches(requests[0]) && st.Resize >= 0 {
+		// See TestDeliberateDifferences. The question is asked off the record.
+		unreadable := func(path string) bool {
+			reply, _ := conn.Call(wire.Request{Xid: 1, Op: wire.Op{Opcode: wire.OpGetData, Path: path}})
+			return reply.Code == wire.NoAuth
+		}
+		w.Data, w.Children = slices.DeleteFunc(slices.Clone(w.Data), unreadable), slices.DeleteFunc(slices.Clone(w.Children), unreadable)
+	}
 	if st.Resize == 0 {
 		return conn.Send(requests...)
 	}
@@ -207,6 +222,10 @@ func (s *side) send(st step) error {
 		}
 	}
 	return nil
+}
+
+func restoresWatches(r wire.Request) bool {
+	return r.Opcode == wire.OpSetWatches || r.Opcode == wire.OpSetWatches2
 }
 
 // isLastWord reports whether the server must close the connection after reply.

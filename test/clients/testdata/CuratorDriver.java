@@ -2,9 +2,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import java.io.ByteArrayInputStream;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -17,6 +19,7 @@ import org.apache.curator.retry.RetryUntilElapsed;
 import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.KeeperException;
 import org.apache.zookeeper.data.Stat;
+import org.apache.zookeeper.server.quorum.flexible.QuorumMaj;
 
 /** Uses the Java client and Curator's recipes through a failover. See runDriver in drivers_test.go. */
 public class CuratorDriver {
@@ -62,6 +65,11 @@ public class CuratorDriver {
         Session roaming = new Session("roaming", args[0]);
         Session pinned = new Session("pinned", args[1]);
         exercise(roaming, pinned, "/app/before");
+
+        // Curator's tracker reads the list of members this way, and only logs a failure.
+        Properties lines = new Properties();
+        lines.load(new ByteArrayInputStream(pinned.client.getConfig().forEnsemble()));
+        expect(new QuorumMaj(lines).getVotingMembers().size(), 3);
 
         // The roaming session holds the mutex and waits for the latch; the pinned
         // one does the reverse. So each role meets both sides of the failover.

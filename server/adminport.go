@@ -1,0 +1,68 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/coordd/coordd/internal/admin"
+	"github.com/coordd/coordd/znode"
+)
+
+// Admin describes ZooKeeper's AdminServer, which answers monitoring commands
+// over HTTP, to anyone who can reach it. The zero value is off.
+type Admin struct {
+	// Address is the host:port to listen on.
+	Address string
+	// Optional lets the member start without it, if Address is taken.
+	Optional bool
+	// Path is where the commands are. The default is "/commands".
+	Path string
+	// Hosts are the names by which it is reached, other than localhost, the
+	// machine's own name and those in Address and Members.
+	Hosts []string
+}
+
+// AdminAddr returns the address of the AdminServer, or nil.
+func (s *Server) AdminAddr() net.Addr {
+	if s.adminListener == nil {
+		return nil
+	}
+	return s.adminListener.Addr()
+}
+
+func (s *Server) listenForAdmin() (err error) {
+	if s.cfg.Admin.Address == "" {
+		return nil
+	}
+	s.adminListener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", s.cfg.Admin.Address)
+	if err != nil && s.cfg.Admin.Optional {
+		s.log.Warn("running without the admin server; give it a port with admin.serverPort, or set admin.enableServer=false", "error", err)
+	} else if err != nil {
+		return fmt.Errorf("listen for the admin server: %w", err)
+	}
+	return nil
+}
+
+func (s *Server) serveAdmin() {
+	machine, _ := os.Hostname() // Empty will do.
+	options := admin.HTTPOptions{Path: cmp.Or(s.cfg.Admin.Path, "/commands"), Hosts: append(slices.Clip(s.cfg.Admin.Hosts), machine)}
+	for _, m := range append(slices.Clip(s.cfg.Members), Member{Address: s.cfg.Admin.Address}) {
+		host, _, _ := net.SplitHostPort(m.Address)
+		options.Hosts = append(options.Hosts, host)
+	}
+	// It sees what a client that has proved nothing would, if there can be one.
+	if len(s.cfg.RequiredSchemes) == 0 && !s.cfg.SecureOnly {
+		options.Asker = &znode.Caller{}
+	}
+	web := admin.NewHTTPServer(monitor{s}, options)
+	web.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
+	s.log.Info("admin server", "url", "http://"+s.AdminAddr().String()+options.Path)
+	s.tasks.Go(func() { _ = web.Serve(s.adminListener) }) // It ends only when closed.
+	<-s.ctx.Done()
+	_ = web.Close()
+}
