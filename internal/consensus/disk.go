@@ -99,10 +99,10 @@ func checkOwner(cfg *Config, self identity) error {
 	switch number := numberOf(self.ID); {
 	case self.Cluster == "":
 		return nil
-	case len(cfg.Members) > 1 && len(self.Founders.Servers) == 1:
+	case len(cfg.Members) > 1 && self.alone():
 		// It would elect itself, and serve its own tree beside the ensemble's.
-		return errors.New("it belongs to a lone server, but an ensemble is configured; a member must start with an empty directory")
-	case len(cfg.Members) <= 1 && len(self.Founders.Servers) > 1:
+		return errors.New("it belongs to a lone server, but an ensemble is configured; a member must start with an empty directory, or be added to while it runs alone")
+	case len(cfg.Members) <= 1 && !self.alone() && !self.Resized:
 		return fmt.Errorf("it belongs to member %d of an ensemble; start it with that ensemble's members configured", number)
 	case len(cfg.Members) > 0 && number != cfg.Number:
 		return fmt.Errorf("it belongs to member %d, but this is member %d; correct the id or the directory", number, cfg.Number)
@@ -200,7 +200,7 @@ func (d *disk) resume(self *identity) error {
 }
 
 func howToRecover(self identity) string {
-	if len(self.Founders.Servers) == 1 {
+	if self.alone() {
 		return "restore the data and log directories from a copy"
 	}
 	// An older copy would come back under its old id, having forgotten what it had promised since.

@@ -92,6 +92,18 @@ func (n *Node) campaignNow() {
 	}
 }
 
+// successor returns the voter that answered last. Raft would choose by log
+// position, in which a dead member can tie.
+func (n *Node) successor() (seat, bool) {
+	successors := n.seats().voters().where(n.answersLately)
+	if len(successors) == 0 {
+		return seat{}, false
+	}
+	return slices.MaxFunc(successors, func(a, b seat) int {
+		return n.transport.lastAnswer(a.id).Compare(n.transport.lastAnswer(b.id))
+	}), true
+}
+
 // handOver passes the lead on before a planned stop. It is used nowhere else,
 // because an interrupted transfer can leave Raft refusing all writes the next
 // time it leads (hashicorp/raft#696).
@@ -100,14 +112,10 @@ func (n *Node) handOver() {
 	if r == nil || r.State() != raft.Leader {
 		return
 	}
-	// Raft would choose by log position, in which a dead member can tie.
-	successors := n.seats().voters().where(n.answersLately)
-	if len(successors) == 0 {
+	successor, ok := n.successor()
+	if !ok {
 		return
 	}
-	successor := slices.MaxFunc(successors, func(a, b seat) int {
-		return n.transport.lastAnswer(a.id).Compare(n.transport.lastAnswer(b.id))
-	})
 	defer time.AfterFunc(2*silenceTimeout, func() { n.stop(errClosed) }).Stop()
 	if err := n.await(r.LeadershipTransferToServer(successor.id, successor.raftAddress())); err != nil {
 		n.log.Warn("could not hand over the lead", "error", err)

@@ -38,7 +38,7 @@ func (n *Node) followLeader() {
 
 func (n *Node) logLeader(previous, leader raft.ServerID, term uint64) {
 	switch {
-	case len(n.cfg.Members) < 2 || n.ctx.Err() != nil:
+	case len(n.cfg.Members) < 2 && len(n.seats()) < 2 || n.ctx.Err() != nil:
 	case leader == "":
 		n.log.Info("no leader", "previous", numberOf(previous))
 	default:

@@ -28,11 +28,19 @@ type identity struct {
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Seeded marks a member that is to found an ensemble with the state in its snapshot.
 	Seeded bool `json:"seeded,omitempty"`
+	// Resized is set once members have been added or removed, after which
+	// neither Founders nor the configuration says whether this one is alone.
+	Resized bool `json:"resized,omitempty"`
 	// Cluster is empty until the member belongs to an ensemble. Raft does not
 	// run before then, so a member without one has never voted.
 	Cluster string `json:"cluster,omitempty"`
 	// Founders is the first entry of the ensemble's log.
 	Founders raft.Configuration `json:"founders"`
+}
+
+// alone reports whether this has always been a lone server.
+func (self identity) alone() bool {
+	return !self.Resized && len(self.Founders.Servers) == 1 && self.Founders.Servers[0].ID == self.ID
 }
 
 var identityBucket, identityKey = []byte("member"), []byte("identity")

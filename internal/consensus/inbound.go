@@ -47,6 +47,8 @@ func (in *inbound) serve() error {
 			err = in.serveProposal(c)
 		case kindVote, kindPreVote, kindTimeoutNow:
 			err = in.serveBallot(kind, c)
+		case kindChange:
+			err = in.serveChange(c)
 		case kindSnapshot:
 			err = in.serveSnapshot(c)
 		default:

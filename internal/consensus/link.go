@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -112,9 +113,18 @@ func (l *link) call(timeout time.Duration, response message, request ...message)
 	return l.receive(timeout, response)
 }
 
+// isOutage tells a failure of the network, or of a process, from a refusal.
+func isOutage(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "remote error" && op.Op != "local error" // These are TLS alerts.
+	}
+	_, ofNetwork := errors.AsType[net.Error](err)
+	return ofNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 // dial opens a link to a member of this ensemble.
 func (n *Node) dial(ctx context.Context, id raft.ServerID) (*link, error) {
-	l, err := n.greet(ctx, numberOf(id), id)
+	l, err := n.greet(ctx, n.locate(numberOf(id)), id)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +140,7 @@ func (n *Node) dial(ctx context.Context, id raft.ServerID) (*link, error) {
 
 // probe asks whoever is at a member's address who it is.
 func (n *Node) probe(ctx context.Context, number int64) (greeting, error) {
-	l, err := n.greet(ctx, number, "")
+	l, err := n.greet(ctx, n.locate(number), "")
 	if err != nil {
 		return greeting{}, err
 	}
@@ -138,17 +148,16 @@ func (n *Node) probe(ctx context.Context, number int64) (greeting, error) {
 	return l.peer, nil
 }
 
-func (n *Node) greet(ctx context.Context, number int64, to raft.ServerID) (*link, error) {
+func (n *Node) greet(ctx context.Context, m Member, to raft.ServerID) (*link, error) {
 	dialing, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	address := n.addressOf(number)
-	conn, err := n.cfg.Dial(dialing, address)
+	conn, err := n.cfg.Dial(dialing, m.Address)
 	if err != nil {
 		return nil, err
 	}
 	stream := conn
 	if n.tls != nil {
-		stream = tls.Client(conn, n.tls.Client(address))
+		stream = tls.Client(conn, n.tls.Client(m.Address))
 	}
 	l, hello := newLink(ctx, conn, stream), n.greeting()
 	hello.to = to
@@ -158,7 +167,7 @@ func (n *Node) greet(ctx context.Context, number int64, to raft.ServerID) (*link
 	if err == nil {
 		err = l.finishGreetings()
 	}
-	if err == nil && numberOf(l.peer.from) != number {
+	if err == nil && numberOf(l.peer.from) != m.Number {
 		err = fmt.Errorf("member %d answers at its address", numberOf(l.peer.from))
 	}
 	if err != nil {
@@ -208,6 +217,10 @@ func (n *Node) greeting() greeting {
 		voters: n.configuredVoters(), bootstrap: self.Bootstrap, founders: seatsOf(self.Founders),
 		caughtUp: n.caughtUp(),
 	}
+}
+
+func (n *Node) locate(number int64) Member {
+	return Member{Number: number, Address: n.addressOf(number)}
 }
 
 // addressOf prefers the configuration to the stored membership. That lets a

@@ -14,8 +14,10 @@ import (
 // listen returns no listener and no error while the member's own host name
 // does not resolve, or does not yet resolve to this machine.
 func (n *Node) listen() (net.Listener, error) {
-	self, _ := n.cfg.member(n.cfg.Number)
-	address := cmp.Or(n.cfg.ListenAddress, self.Address)
+	if n.cfg.Listener != nil {
+		return n.cfg.Listener, nil
+	}
+	address := cmp.Or(n.cfg.ListenAddress, n.addressOf(numberOf(n.identity().ID)))
 	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", address)
 	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved || errors.Is(err, syscall.EADDRNOTAVAIL) {
 		if n.listenWarning.due(address) {
@@ -41,8 +43,28 @@ func (n *Node) startAccepting(listener net.Listener) bool {
 			return false
 		}
 	}
+	n.listening.Store(true)
 	n.tasks.Go(func() { n.accept(listener) })
 	return true
+}
+
+// ensureListening is for a lone server, which listens only once it has peers.
+func (n *Node) ensureListening() error {
+	if n.listening.Load() {
+		return nil
+	}
+	listener, err := n.listen()
+	if listener == nil {
+		return cmp.Or(err, errors.New("listen for members: this member's address is not one of this machine's"))
+	}
+	n.startAccepting(listener)
+	return nil
+}
+
+func (n *Node) closeUnusedListener() {
+	if n.cfg.Listener != nil && !n.listening.Load() {
+		_ = n.cfg.Listener.Close() // Nothing was accepted.
+	}
 }
 
 func (n *Node) accept(listener net.Listener) {
@@ -69,6 +91,11 @@ func (n *Node) servePeer(conn net.Conn) {
 	l := newLink(n.ctx, conn, stream)
 	defer l.close()
 	wanted, err := n.welcome(l)
+	if err != nil && !isOutage(err) {
+		n.refusalWarning.Do(func() {
+			n.log.Warn("a connection to the members' port failed", "from", conn.RemoteAddr(), "error", err)
+		})
+	}
 	if wanted {
 		select {
 		case <-n.raftStarted:

@@ -19,6 +19,11 @@ func (n *Node) mendMembership() {
 			checked = true
 			n.warnOfIgnoredConfig(all)
 		}
+		if n.resized(all) {
+			if err := n.noteResized(); err != nil {
+				n.fail(err)
+			}
+		}
 		if n.raft.Load().State() != raft.Leader {
 			all = nil
 		}
@@ -43,8 +48,9 @@ func (n *Node) mendSeat(number int64) error {
 	if err != nil || occupant.cluster != n.identity().Cluster {
 		return err
 	}
-	r := n.raft.Load()
-	claims := n.seats().where(func(s seat) bool { return numberOf(s.id) == number })
+	n.seating.Lock()
+	defer n.seating.Unlock()
+	r, claims := n.raft.Load(), n.seats().numbered(number)
 	if len(claims) == 0 {
 		return nil
 	}
@@ -74,6 +80,11 @@ func (n *Node) mendSeat(number int64) error {
 // warnOfIgnoredConfig tells an operator whose edit to the list of members will
 // not do what it would in ZooKeeper.
 func (n *Node) warnOfIgnoredConfig(stored seats) {
+	for _, number := range stored.numbers() {
+		if _, listed := n.cfg.member(number); !listed && number != numberOf(n.identity().ID) {
+			n.log.Warn("the configuration lacks a member; add it, since a wiped server goes by its configuration", "member", number)
+		}
+	}
 	for _, m := range n.cfg.Members {
 		if !slices.ContainsFunc(stored, func(s seat) bool { return numberOf(s.id) == m.Number && s.observer == m.Observer }) {
 			n.log.Warn("the configuration differs from the stored membership, which is the one that counts",

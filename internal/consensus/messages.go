@@ -23,6 +23,7 @@ const (
 	kindVote
 	kindPreVote
 	kindTimeoutNow
+	kindChange
 	// The last two get no answer.
 	kindCommitNotice
 	kindProposal

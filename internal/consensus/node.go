@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,11 +47,12 @@ type Node struct {
 	tasks, peerTasks sync.WaitGroup
 	finished         chan error
 
-	self      atomic.Pointer[identity]
-	disk      *disk
-	transport *transport
-	proposer  *proposer
-	fsm       *fsm
+	self             atomic.Pointer[identity]
+	changingIdentity sync.Mutex
+	disk             *disk
+	transport        *transport
+	proposer         *proposer
+	fsm              *fsm
 
 	// raft is nil until raftStarted is closed. It is replaced only by install.
 	raft         atomic.Pointer[raft.Raft]
@@ -62,11 +64,16 @@ type Node struct {
 	snapshotting, logChange sync.Mutex
 	snapshotsInTransit      atomic.Int32
 
+	// seating is held by a leader to change the membership.
+	seating   sync.Mutex
+	listening atomic.Bool
+
 	submissions     submissions
 	heardFromLeader moment
 	leaderLinkLost  signal
 	listenWarning   reminder
 	fullWarning     reminder
+	refusalWarning  rate.Sometimes
 	damageWarning   rate.Sometimes
 }
 
@@ -76,19 +83,16 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 	n := &Node{
 		cfg: cfg, log: cfg.Logger, finished: make(chan error, 1), raftStarted: make(chan struct{}),
 		observations: make(chan raft.Observation, 1), leaderLinkLost: newSignal(),
-		damageWarning: rate.Sometimes{Interval: time.Minute},
+		damageWarning: rate.Sometimes{Interval: time.Minute}, refusalWarning: rate.Sometimes{Interval: time.Minute},
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	if cfg.Dial == nil {
 		n.cfg.Dial = newDialer(n.ctx).dial
 	}
-	listener, hasPeers := cfg.Listener, len(cfg.Members) > 1
 	defer func() {
 		if err != nil {
 			n.stop(err)
-		}
-		if listener != nil && (err != nil || !hasPeers) {
-			_ = listener.Close() // Nothing was accepted.
+			n.closeUnusedListener()
 		}
 	}()
 	if n.tls, err = linkTLS(&cfg); err != nil {
@@ -97,7 +101,9 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 	if err := n.load(machine); err != nil {
 		return nil, err
 	}
-	if hasPeers && listener == nil {
+	var listener net.Listener
+	hasPeers := len(cfg.Members) > 1
+	if hasPeers {
 		if listener, err = n.listen(); err != nil {
 			return nil, errors.Join(err, n.disk.close())
 		}
@@ -153,6 +159,13 @@ func (n *Node) run() {
 	if err := n.startRaft(); err != nil {
 		n.fail(err)
 		return
+	}
+	// A server that is configured as a lone one may have been given peers since.
+	if len(n.seats()) > 1 {
+		if err := n.ensureListening(); err != nil {
+			n.fail(err)
+			return
+		}
 	}
 	close(n.raftStarted)
 	n.tasks.Go(n.followLeader)
@@ -219,14 +232,21 @@ func (n *Node) startRaft() error {
 // finish tidies up after the node has stopped.
 func (n *Node) finish() {
 	<-n.ctx.Done()
+	// A change of membership can start a task, but not once it has seen the stop.
+	n.seating.Lock()
+	resized := n.resized(n.seats())
+	n.seating.Unlock()
 	n.tasks.Wait()
+	n.closeUnusedListener()
 	var err error
 	if r := n.raft.Load(); r != nil {
 		err = r.Shutdown().Error()
 	}
 	n.peerTasks.Wait()
 	if errors.Is(context.Cause(n.ctx), errClosed) {
-		err = errors.Join(err, n.disk.noteStop(n.identity()))
+		self := n.identity()
+		self.Resized = self.Resized || resized
+		err = errors.Join(err, n.disk.noteStop(self))
 	}
 	n.finished <- errors.Join(err, n.disk.close())
 }
@@ -258,6 +278,18 @@ func (n *Node) Close() error {
 }
 
 func (n *Node) identity() identity { return *n.self.Load() }
+
+func (n *Node) changeIdentity(change func(*identity)) error {
+	n.changingIdentity.Lock()
+	defer n.changingIdentity.Unlock()
+	self := n.identity()
+	change(&self)
+	if err := n.disk.identityFile.save(self); err != nil {
+		return fmt.Errorf("write member.db: %w", err)
+	}
+	n.self.Store(&self)
+	return nil
+}
 
 // libraryLogger passes on what Raft logs, at debug level: it warns
 // of much that is routine, and the Node logs what matters in its own words.

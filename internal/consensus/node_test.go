@@ -29,6 +29,12 @@ func (m *tape) Apply(batch Batch) {
 	m.text = append(m.text, batch.Data...)
 }
 
+// Write lets a tape collect a log.
+func (m *tape) Write(p []byte) (int, error) {
+	m.Apply(Batch{Data: p})
+	return len(p), nil
+}
+
 func (m *tape) Snapshot() func(io.Writer) error {
 	text := m.String()
 	return func(w io.Writer) error {
@@ -217,6 +223,25 @@ func TestMembersFindEachOtherWhenANameResolvesLateOrMoves(t *testing.T) {
 		must(t, closeNode())
 		configs[2].Listener = listen(t)
 	}
+}
+
+func TestMemberThatComesBackWithAnotherSecretIsExplainedOnBothSides(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1<<30)
+	g.crash(0, 1, 2)
+	var logs [3]tape
+	for i := range g.configs {
+		g.configs[i].Secret, g.configs[i].Logger = "a secret of some length", slog.New(slog.NewTextHandler(&logs[i], nil))
+	}
+	g.start(0, 1)
+	leader := g.leader()
+	eventually(t, "the outage", func() bool { return strings.Contains(logs[leader].String(), `"cannot reach a member" member=2`) })
+	g.configs[2].Secret += "!"
+	g.start(2)
+	eventually(t, "both warnings", func() bool {
+		return strings.Contains(logs[leader].String(), `member=2 error="the peer has a different cluster secret"`) &&
+			strings.Contains(logs[2].String(), "tls: bad certificate")
+	})
 }
 
 func TestEntryOfANewerBehaviourStopsTheMember(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/time/rate"
 
 	"github.com/coordd/coordd/internal/jute"
 )
@@ -21,8 +22,9 @@ type peer struct {
 	// Heartbeats have a lane of their own so as not to queue behind entries.
 	control, bulk lane
 
-	answered    moment
-	unreachable atomic.Bool
+	answered       moment
+	unreachable    atomic.Bool
+	refusalWarning rate.Sometimes
 
 	committed      atomic.Pointer[position]
 	commitAdvanced signal
@@ -47,7 +49,7 @@ func (m *moment) load() time.Time {
 }
 
 func startPeer(n *Node, id raft.ServerID) *peer {
-	p := &peer{node: n, id: id, commitAdvanced: newSignal()}
+	p := &peer{node: n, id: id, commitAdvanced: newSignal(), refusalWarning: rate.Sometimes{Interval: time.Minute}}
 	p.ctx, p.stop = context.WithCancel(n.ctx)
 	n.peerTasks.Go(p.sendCommitNotices)
 	return p
@@ -88,12 +90,16 @@ func (p *peer) heartbeat(request *raft.AppendEntriesRequest, response *raft.Appe
 		// would take far longer to notice.
 		l.close()
 	}
-	if changed := p.unreachable.Swap(err != nil) != (err != nil); changed && p.ctx.Err() == nil {
-		if err != nil {
-			p.node.log.Warn("cannot reach a member", "member", numberOf(p.id), "error", err)
-		} else {
-			p.node.log.Info("reached a member again", "member", numberOf(p.id))
-		}
+	warn := func() { p.node.log.Warn("cannot reach a member", "member", numberOf(p.id), "error", err) }
+	switch changed := p.unreachable.Swap(err != nil) != (err != nil); {
+	case p.ctx.Err() != nil:
+	case err != nil && !isOutage(err):
+		// A member that was down may come back with a wrong certificate or secret.
+		p.refusalWarning.Do(warn)
+	case changed && err != nil:
+		warn()
+	case changed:
+		p.node.log.Info("reached a member again", "member", numberOf(p.id))
 	}
 	return err
 }

@@ -158,16 +158,13 @@ func (n *Node) finishRepair() {
 			}
 		}
 	}
-	self := n.identity()
-	self.Floor = position{}
-	if err := n.disk.identityFile.save(self); err != nil {
-		n.fail(fmt.Errorf("store the end of the repair: %w", err))
-		return
-	}
 	// Raft is replaced only under this lock.
 	n.logChange.Lock()
 	defer n.logChange.Unlock()
-	n.self.Store(&self)
+	if err := n.changeIdentity(func(self *identity) { self.Floor = position{} }); err != nil {
+		n.fail(err)
+		return
+	}
 	r := n.raft.Load()
 	timeouts := r.ReloadableConfig()
 	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = silenceTimeout, silenceTimeout

@@ -77,4 +77,17 @@ func (all seats) where(keep func(seat) bool) seats {
 	return slices.DeleteFunc(slices.Clone(all), func(s seat) bool { return !keep(s) })
 }
 
+func (all seats) numbered(number int64) seats {
+	return all.where(func(s seat) bool { return numberOf(s.id) == number })
+}
+
+// numbers returns each once, in order.
+func (all seats) numbers() (numbers []int64) {
+	for _, s := range all {
+		numbers = append(numbers, numberOf(s.id))
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}
+
 func (all seats) voters() seats { return all.where(func(s seat) bool { return s.voting }) }

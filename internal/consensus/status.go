@@ -52,12 +52,15 @@ func (n *Node) Leading() (term uint64, ok bool) {
 
 // Leader returns the number of the member that this one takes for the leader.
 func (n *Node) Leader() (number int64, ok bool) {
-	r := n.raft.Load()
-	if r == nil {
-		return 0, false
-	}
-	_, leader := r.LeaderWithID()
+	leader := n.leaderID()
 	return numberOf(leader), leader != ""
+}
+
+func (n *Node) leaderID() (leader raft.ServerID) {
+	if r := n.raft.Load(); r != nil {
+		_, leader = r.LeaderWithID()
+	}
+	return leader
 }
 
 // Followers counts the other members that a leader has heard from lately. One

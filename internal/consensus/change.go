@@ -1,0 +1,143 @@
+package consensus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/coordd/coordd/internal/jute"
+)
+
+// ErrChangeRefused reports a change of membership that was not begun.
+var ErrChangeRefused = errors.New("membership not changed")
+
+// A MemberStatus is one server of the stored membership.
+type MemberStatus struct {
+	Member
+	// Voting is false for an observer, and for a voter that is still catching up.
+	Voting bool
+}
+
+// Members returns the newest membership that this member knows of, by number.
+func (n *Node) Members() []MemberStatus {
+	var members []MemberStatus
+	for _, s := range n.seats() {
+		number := numberOf(s.id)
+		members = append(members, MemberStatus{Member{number, n.addressOf(number), s.observer}, s.voting})
+	}
+	// A wiped member has two seats for a moment, and the later is the true one.
+	slices.Reverse(members)
+	slices.SortStableFunc(members, func(a, b MemberStatus) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.CompactFunc(members, func(a, b MemberStatus) bool { return a.Number == b.Number })
+}
+
+// AddMember takes in a server, or changes the role or address of a member. A
+// new one must be running, empty, and configured with this ensemble's members
+// beside itself. AddMember returns once it has caught up, and only then does a
+// voter get its vote. If ctx ends first, the change may still go ahead.
+//
+// A lone server that was configured with no address first adds itself.
+func (n *Node) AddMember(ctx context.Context, m Member) error {
+	if _, _, err := net.SplitHostPort(m.Address); err != nil || m.Number < 0 {
+		return fmt.Errorf("%w: a member needs a number of 0 or more and a host:port, not %d and %q", ErrChangeRefused, m.Number, m.Address)
+	}
+	return n.requestChange(ctx, change{Member: m})
+}
+
+// RemoveMember takes a member out, whether it runs or not, unless too few of
+// the voters that remain are in touch with the leader. If ctx ends first, the
+// change may still go ahead.
+func (n *Node) RemoveMember(ctx context.Context, number int64) error {
+	if len(n.seats().numbered(number)) == 0 {
+		return fmt.Errorf("%w: there is no member %d", ErrChangeRefused, number)
+	}
+	return n.requestChange(ctx, change{Member{Number: number}, true})
+}
+
+// A change says what a member is to be. The leader takes a step towards that
+// each time it is asked, so asking again, or asking the next leader, is safe.
+type change struct {
+	Member
+	remove bool
+}
+
+func (ch *change) code(c *jute.Codec) {
+	jute.Long(c, &ch.Number)
+	jute.String(c, &ch.Address)
+	jute.Bool(c, &ch.Observer)
+	jute.Bool(c, &ch.remove)
+}
+
+// progress answers a change. The zero value means that it is complete.
+type progress struct {
+	// hindrance says why it is not, and refused that it never will be.
+	hindrance string
+	refused   bool
+}
+
+func (p *progress) code(c *jute.Codec) {
+	jute.String(c, &p.hindrance)
+	jute.Bool(c, &p.refused)
+}
+
+func refusal(format string, args ...any) progress {
+	return progress{fmt.Sprintf(format, args...), true}
+}
+
+// unless is progress that is complete unless there was an error.
+func unless(err error) progress {
+	if err != nil {
+		return progress{hindrance: err.Error()}
+	}
+	return progress{}
+}
+
+func (n *Node) requestChange(ctx context.Context, ch change) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.ctx, cancel)()
+	for waiting := "there is no leader"; ; {
+		switch p := n.askLeader(ctx, ch); {
+		case p.refused:
+			return fmt.Errorf("%w: %s", ErrChangeRefused, p.hindrance)
+		case p.hindrance == "":
+			return nil
+		case ctx.Err() == nil:
+			waiting = p.hindrance
+		}
+		if !sleep(ctx, 50*time.Millisecond) {
+			return fmt.Errorf("the change to member %d is not known to be complete (%s): %w", ch.Number, waiting, ctx.Err())
+		}
+	}
+}
+
+func (n *Node) askLeader(ctx context.Context, ch change) (p progress) {
+	leader := n.leaderID()
+	switch leader {
+	case "":
+		return progress{hindrance: "there is no leader"}
+	case n.identity().ID:
+		return n.advance(ch)
+	}
+	l, err := n.dial(ctx, leader)
+	if err == nil {
+		defer l.close()
+		err = l.call(transferTimeout, p.code, kindChange.with(ch.code))
+	}
+	if err != nil {
+		return unless(err)
+	}
+	return p
+}
+
+func (in *inbound) serveChange(c *jute.Codec) error {
+	var ch change
+	if ch.code(c); c.Err() != nil {
+		return c.Err()
+	}
+	return in.link.send(callTimeout, new(in.node.advance(ch)).code)
+}

@@ -1,0 +1,176 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+func wantRefused(t *testing.T, err error, mention string) {
+	t.Helper()
+	if !errors.Is(err, ErrChangeRefused) || !strings.Contains(err.Error(), mention) {
+		t.Errorf("got %v, want a refusal that mentions %q", err, mention)
+	}
+}
+
+// wantMembers takes a member's number, with an "o" if it has no vote.
+func wantMembers(t *testing.T, node *Node, want string) {
+	t.Helper()
+	eventually(t, "the members "+want, func() bool {
+		var got []string
+		for _, m := range node.Members() {
+			got = append(got, fmt.Sprint(m.Number, map[bool]string{false: "o"}[m.Voting]))
+		}
+		return strings.Join(got, " ") == want
+	})
+}
+
+func patiently(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// keptListener can be closed by one run of a member and still serve the next.
+type keptListener struct {
+	*net.TCPListener
+	closed *sync.Once
+}
+
+func (l keptListener) Close() (err error) {
+	l.closed.Do(func() { err = l.SetDeadline(time.Now()) })
+	return err
+}
+
+func relisten(t *testing.T, listener net.Listener) net.Listener {
+	must(t, listener.(*net.TCPListener).SetDeadline(time.Time{}))
+	return keptListener{listener.(*net.TCPListener), new(sync.Once)}
+}
+
+func TestLoneServerGrowsToFiveAndShrinksToAnotherUnderLoad(t *testing.T) {
+	t.Parallel()
+	ctx := patiently(t)
+	var members []Member
+	var listeners []net.Listener
+	configs, nodes, tapes, stops := make([]Config, 5), make([]*Node, 5), make([]*tape, 5), make([]func() error, 5)
+	for i := range configs {
+		listeners = append(listeners, listen(t))
+		members = append(members, Member{Number: int64(i), Address: listeners[i].Addr().String()})
+		configs[i] = baseConfig(t, int64(i))
+		configs[i].SnapshotBytes = 50 * entryOverhead
+		if i > 0 {
+			configs[i].Members = slices.Clone(members) // Nobody is told of later ones.
+		}
+	}
+	start := func(i int) {
+		configs[i].Listener = relisten(t, listeners[i])
+		nodes[i], tapes[i], stops[i] = open(t, configs[i])
+	}
+	// Proposals go on throughout one step, and must each apply once and in order.
+	want := ""
+	underLoad := func(via int, step func()) {
+		done := make(chan struct{})
+		var load sync.WaitGroup
+		load.Go(func() {
+			for tick := time.Tick(2 * time.Millisecond); ; {
+				text := fmt.Sprint(len(want), " ")
+				want += text
+				nodes[via].ProposeNow([]byte(text))
+				select {
+				case <-done:
+					return
+				case <-tick:
+				}
+			}
+		})
+		func() {
+			defer load.Wait()
+			defer close(done)
+			step()
+		}()
+		eventually(t, "the load", func() bool { return tapes[via].String() == want })
+	}
+
+	start(0)
+	start(1)
+	wantRefused(t, nodes[0].AddMember(ctx, members[1]), "no address")
+	underLoad(0, func() {
+		must(t, nodes[0].AddMember(ctx, members[0]))
+		must(t, nodes[0].AddMember(ctx, members[1]))
+	})
+	// It is still configured as a lone server.
+	must(t, stops[0]())
+	start(0)
+	underLoad(1, func() {
+		for i := 2; i < 5; i++ {
+			start(i)
+			must(t, nodes[i-1].AddMember(ctx, members[i]))
+		}
+	})
+	wantMembers(t, nodes[0], "0 1 2 3 4")
+	underLoad(4, func() {
+		for i := range 4 {
+			must(t, nodes[4].RemoveMember(ctx, int64(i)))
+			must(t, stops[i]())
+		}
+	})
+	wantRefused(t, nodes[4].RemoveMember(ctx, 4), "only voter")
+
+	must(t, stops[4]())
+	configs[4].Members = nil
+	start(4)
+	eventually(t, "the last member", func() bool { return tapes[4].String() == want })
+	wantMembers(t, nodes[4], "4")
+}
+
+func TestDeadMemberIsReplacedButQuorumIsNeverGivenUp(t *testing.T) {
+	t.Parallel()
+	ctx, g := patiently(t), startGroup(t, 1<<30)
+	leader := g.leader()
+	alive, dead := (leader+1)%3, (leader+2)%3
+	g.crash(dead)
+	via, demoted := g.nodes[alive], g.configs[0].Members[alive]
+	demoted.Observer = true
+	wantRefused(t, via.RemoveMember(ctx, int64(leader)), "no quorum")
+	wantRefused(t, via.AddMember(ctx, demoted), "no quorum")
+	wantRefused(t, via.RemoveMember(ctx, 9), "no member 9")
+	wantRefused(t, via.AddMember(ctx, Member{Number: 9, Address: "nowhere"}), "host:port")
+	wantRefused(t, via.AddMember(ctx, Member{Number: int64(dead), Address: "127.0.0.1:1"}), "use a new number")
+
+	cfg := baseConfig(t, 9)
+	cfg.Listener, cfg.Dial = listen(t), g.configs[0].Dial
+	fresh := Member{Number: 9, Address: cfg.Listener.Addr().String()}
+	cfg.Members = append(slices.Clone(g.configs[0].Members), fresh)
+	wantRefused(t, via.AddMember(ctx, fresh), "cannot be reached")
+	g.moved.Store(fresh.Address, fresh.Address)
+	node, machine, _ := open(t, cfg)
+	must(t, via.RemoveMember(ctx, int64(dead)))
+	must(t, via.AddMember(ctx, fresh))
+	if machine.String() != g.written {
+		t.Errorf("it was added with %q", machine)
+	}
+
+	g.crash(leader)
+	g.write(alive, " replaced")
+	eventually(t, "the write", func() bool { return machine.String() == g.written && node.Role() != Unavailable })
+}
+
+func TestLeaderBecomesAnObserverAndAVoterAgain(t *testing.T) {
+	t.Parallel()
+	ctx, g := patiently(t), startGroup(t, 1<<30)
+	leader := g.leader()
+	node, m := g.nodes[leader], g.configs[0].Members[leader]
+	m.Observer = true
+	must(t, node.AddMember(ctx, m))
+	g.write(leader, " observed")
+	eventually(t, "an observer", func() bool { return node.Role() == Observer })
+	m.Observer = false
+	must(t, node.AddMember(ctx, m))
+	wantMembers(t, node, "0 1 2")
+}

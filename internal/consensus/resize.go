@@ -1,0 +1,158 @@
+package consensus
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+var leaderChanging = progress{hindrance: "the leader is changing"}
+
+// advance is the leader's side of a change.
+func (n *Node) advance(ch change) progress {
+	n.seating.Lock()
+	defer n.seating.Unlock()
+	// With that and the lock, the membership that is seen here is committed.
+	if _, leading := n.Leading(); !leading || n.ctx.Err() != nil {
+		return leaderChanging
+	}
+	if ch.remove {
+		return n.unseat(ch.Number)
+	}
+	return n.seat(ch.Member)
+}
+
+func (n *Node) seat(m Member) progress {
+	self, claims := n.identity(), n.seats().numbered(m.Number)
+	if configured, ok := n.cfg.member(m.Number); ok && configured.Address != m.Address {
+		return refusal("the leader's configuration has member %d at %s, which overrides any other address; "+
+			"correct the configurations, or use a new number", m.Number, configured.Address)
+	}
+	if n.tls == nil {
+		if err := requireLoopback(&Config{ListenAddress: n.cfg.ListenAddress, Members: []Member{m, {Address: n.addressOf(numberOf(self.ID))}}}); err != nil {
+			return refusal("%v", err)
+		}
+	}
+	occupant := n.greeting()
+	if m.Number != numberOf(self.ID) {
+		var p progress
+		if occupant, p = n.meet(m, len(claims) > 0); p.hindrance != "" {
+			return p
+		}
+	} else if n.listening.Load() && m.Address != n.addressOf(m.Number) {
+		return refusal("member %d leads, and cannot change its address meanwhile", m.Number)
+	}
+	now, seated := claims.find(occupant.from)
+	if len(claims) > 0 && (!seated || len(claims) > 1) {
+		if m.Address != n.addressOf(m.Number) {
+			return refusal("member %d is another server; remove it first", m.Number)
+		}
+		return progress{hindrance: "the member is rejoining"}
+	}
+	demoted := now.voting && m.Observer
+	if demoted {
+		if p := n.checkQuorumWithout(m.Number); p.hindrance != "" {
+			return p
+		}
+	}
+
+	r, wanted := n.raft.Load(), seat{id: occupant.from, address: m.Address, observer: m.Observer}
+	if !seated || now.raftAddress() != wanted.raftAddress() {
+		n.log.Info("adding or changing a member", "member", m.Number, "address", m.Address, "observer", m.Observer)
+		// To a voter, Raft gives only the new address.
+		if err := n.await(r.AddNonvoter(wanted.id, wanted.raftAddress(), 0, callTimeout)); err != nil {
+			return unless(err)
+		}
+	}
+	switch {
+	case demoted:
+		return n.giveWay(m.Number, n.await(r.DemoteVoter(wanted.id, 0, callTimeout)))
+	case !occupant.caughtUp || !m.Observer && !now.voting: // mendSeat gives it the vote.
+		return progress{hindrance: "the member is catching up"}
+	default:
+		return progress{}
+	}
+}
+
+// meet finds out who is at a member's address, and makes sure that it can find us.
+func (n *Node) meet(m Member, seated bool) (greeting, progress) {
+	self := n.identity()
+	if n.addressOf(numberOf(self.ID)) == "" {
+		return greeting{}, refusal("this server has no address for other members; first add it too, as member %d", numberOf(self.ID))
+	}
+	l, err := n.greet(n.ctx, m, "")
+	if err != nil {
+		// One that has a seat may be restarting, and its change has perhaps begun.
+		return greeting{}, progress{fmt.Sprintf("member %d cannot be reached at %s: %v", m.Number, m.Address, err), !seated}
+	}
+	l.close()
+	if l.peer.cluster != "" && l.peer.cluster != self.Cluster {
+		return greeting{}, refusal("the server at %s belongs to another ensemble; a new member must start empty", m.Address)
+	}
+	if err := n.ensureListening(); err != nil {
+		return greeting{}, refusal("%v", err)
+	}
+	if l.peer.cluster == "" {
+		return greeting{}, progress{hindrance: "the member has yet to find the ensemble; its configuration must list the others"}
+	}
+	// A lone server must not be refused at its next start for listing its new peers.
+	return l.peer, unless(n.noteResized())
+}
+
+func (n *Node) unseat(number int64) progress {
+	claims := n.seats().numbered(number)
+	if len(claims.voters()) > 0 {
+		if p := n.checkQuorumWithout(number); p.hindrance != "" {
+			return p
+		}
+	}
+	var err error
+	for _, s := range claims {
+		n.log.Info("removing a member", "member", number)
+		err = cmp.Or(err, n.await(n.raft.Load().RemoveServer(s.id, 0, callTimeout)))
+	}
+	return n.giveWay(number, err)
+}
+
+// checkQuorumWithout counts only answers given from now on, since a member may
+// have just died, or this one have just begun to lead.
+func (n *Node) checkQuorumWithout(number int64) progress {
+	left := n.seats().voters().where(func(s seat) bool { return numberOf(s.id) != number })
+	if len(left) == 0 {
+		return refusal("member %d is the only voter", number)
+	}
+	for began := time.Now(); ; {
+		present := left.where(func(s seat) bool { return s.id == n.identity().ID || n.transport.lastAnswer(s.id).After(began) })
+		if len(present) > len(left)/2 {
+			return progress{}
+		}
+		if _, leading := n.Leading(); !leading || !sleep(n.ctx, 5*time.Millisecond) {
+			return leaderChanging
+		}
+		if time.Since(began) > callTimeout {
+			return refusal("without member %d there would be no quorum: only %d of the other %d voters answer", number, len(present), len(left))
+		}
+	}
+}
+
+// giveWay finishes a change that took a member's vote. If that was the leader's
+// it has stepped down, and the others would wait to be sure of its silence.
+func (n *Node) giveWay(number int64, err error) progress {
+	if successor, ok := n.successor(); ok && err == nil && number == numberOf(n.identity().ID) {
+		_, _ = n.transport.ask(successor.id, kindTimeoutNow, ballot{}) // At worst they do wait.
+	}
+	return unless(err)
+}
+
+func (n *Node) noteResized() error {
+	if n.identity().Resized {
+		return nil
+	}
+	return n.changeIdentity(func(self *identity) { self.Resized = true })
+}
+
+// resized reports whether the members are no longer those that founded the ensemble.
+func (n *Node) resized(all seats) bool {
+	return len(all) > 0 && !slices.Equal(all.numbers(), seatsOf(n.identity().Founders).numbers())
+}
