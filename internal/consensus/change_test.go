@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/coordd/coordd/test/ensemble"
 )
 
 func wantRefused(t *testing.T, err error, mention string) {
@@ -37,31 +38,13 @@ func patiently(t *testing.T) context.Context {
 	return ctx
 }
 
-// keptListener can be closed by one run of a member and still serve the next.
-type keptListener struct {
-	*net.TCPListener
-	closed *sync.Once
-}
-
-func (l keptListener) Close() (err error) {
-	l.closed.Do(func() { err = l.SetDeadline(time.Now()) })
-	return err
-}
-
-func relisten(t *testing.T, listener net.Listener) net.Listener {
-	must(t, listener.(*net.TCPListener).SetDeadline(time.Time{}))
-	return keptListener{listener.(*net.TCPListener), new(sync.Once)}
-}
-
 func TestLoneServerGrowsToFiveAndShrinksToAnotherUnderLoad(t *testing.T) {
 	t.Parallel()
 	ctx := patiently(t)
 	var members []Member
-	var listeners []net.Listener
 	configs, nodes, tapes, stops := make([]Config, 5), make([]*Node, 5), make([]*tape, 5), make([]func() error, 5)
 	for i := range configs {
-		listeners = append(listeners, listen(t))
-		members = append(members, Member{Number: int64(i), Address: listeners[i].Addr().String()})
+		members = append(members, Member{Number: int64(i), Address: ensemble.ReserveAddr(t)})
 		configs[i] = baseConfig(t, int64(i))
 		configs[i].SnapshotBytes = 50 * entryOverhead
 		if i > 0 {
@@ -69,7 +52,6 @@ func TestLoneServerGrowsToFiveAndShrinksToAnotherUnderLoad(t *testing.T) {
 		}
 	}
 	start := func(i int) {
-		configs[i].Listener = relisten(t, listeners[i])
 		nodes[i], tapes[i], stops[i] = open(t, configs[i])
 	}
 	// Proposals go on throughout one step, and must each apply once and in order.

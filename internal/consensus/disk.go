@@ -125,11 +125,13 @@ func (d *disk) openStores(cfg *Config, self identity, fail func(error)) (err err
 		return fmt.Errorf("open the log in %s: %w", logDir, err)
 	}
 	d.closers = append(d.closers, d.logOwner.db)
-	if owner, err := d.logOwner.load(); err != nil || self.Cluster != "" && owner.ID != self.ID {
-		return errors.Join(fmt.Errorf("the log in %s is not this member's; correct the log directory", logDir), err)
+	if owner, err := d.logOwner.load(); err != nil {
+		return err
+	} else if self.Cluster != "" && owner.ID != self.ID {
+		return fmt.Errorf("the log in %s is not this member's; correct the log directory", logDir)
 	}
 	if d.votes, err = openVoteStore(filepath.Join(cfg.DataDir, "votes.db"), fail); err != nil {
-		return fmt.Errorf("open votes.db: %w", err)
+		return err
 	}
 	d.closers = append(d.closers, d.votes.bolt)
 	if err := d.openLog(fail); err != nil {
@@ -199,13 +201,18 @@ func (d *disk) resume(self *identity) error {
 	return err
 }
 
+const (
+	loneRecovery = "restore the data and log directories from a copy"
+	// An older copy would come back under its old id, having forgotten what it had promised since.
+	memberRecovery = "if the rest of the ensemble is healthy, empty the data and log directories (keeping myid) " +
+		"and this member will rejoin by itself; never put back an older copy of one member"
+)
+
 func howToRecover(self identity) string {
 	if self.alone() {
-		return "restore the data and log directories from a copy"
+		return loneRecovery
 	}
-	// An older copy would come back under its old id, having forgotten what it had promised since.
-	return "if the rest of the ensemble is healthy, empty the data and log directories (keeping myid) " +
-		"and this member will rejoin by itself; never put back an older copy of one member"
+	return memberRecovery
 }
 
 // found makes an empty member part of an ensemble. Only the last step counts:

@@ -1,7 +1,10 @@
 package consensus
 
 import (
+	"bytes"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,6 +24,38 @@ func TestVoteIsStoredWholeOrNotAtAll(t *testing.T) {
 	term, _ := votes.GetUint64([]byte(voteTermKey))
 	if candidate, _ := votes.Get([]byte(voteCandidateKey)); term != 4 || string(candidate) != "first" {
 		t.Errorf("the vote is for %q in term %d", candidate, term)
+	}
+}
+
+func TestFlippedBitInTheIdentityOrTheVoteIsRefusedWithAdvice(t *testing.T) {
+	// What is not the value may be unused, or may make bbolt panic.
+	for file, value := range map[string]string{"member.db": `"cluster"`, "votes.db": storedKey, "log/owner.db": `"id"`} {
+		original := baseConfig(t, 1)
+		node, _, closeNode := open(t, original)
+		<-node.CaughtUp()
+		must(t, closeNode())
+		path := filepath.Join(original.DataDir, file)
+		intact, err := os.ReadFile(path)
+		must(t, err)
+		for name, damage := range map[string]func(page []byte){
+			"value": func(page []byte) {
+				if at := bytes.Index(page, []byte(value)); at >= 0 {
+					page[at+len(value)+4] ^= 1
+				}
+			},
+			"page type": func(page []byte) { page[8] ^= 0x40 },
+		} {
+			damaged := bytes.Clone(intact)
+			for page := range slices.Chunk(damaged[2*os.Getpagesize():], os.Getpagesize()) {
+				damage(page)
+			}
+			must(t, os.Remove(path)) // After a panic, bbolt keeps its lock on the old one.
+			must(t, os.WriteFile(path, damaged, fileMode))
+			_, err := Open(original, &tape{})
+			if err == nil || !strings.Contains(err.Error(), filepath.Base(file)) || !strings.Contains(err.Error(), loneRecovery) {
+				t.Errorf("%s, %s: got %v", file, name, err)
+			}
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package consensus
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"time"
@@ -48,7 +47,7 @@ func decodeEntry(encoded []byte, index uint64, entry *raft.Log) error {
 	case c.Err() != nil:
 		return c.Err()
 	case len(entry.Extensions) != 4 || binary.BigEndian.Uint32(entry.Extensions) != checksum(entry):
-		return errors.New("checksum mismatch")
+		return errChecksum
 	case entry.Index != index:
 		return fmt.Errorf("found entry %d in its place", entry.Index)
 	case entry.Type == raft.LogConfiguration:
@@ -61,12 +60,9 @@ func decodeEntry(encoded []byte, index uint64, entry *raft.Log) error {
 }
 
 // checkConfiguration tries Raft's decoder, which has no way to fail but a panic.
-func checkConfiguration(encoded []byte) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	raft.DecodeConfiguration(encoded)
-	return nil
+func checkConfiguration(encoded []byte) error {
+	return guarded(func() error {
+		raft.DecodeConfiguration(encoded)
+		return nil
+	})
 }

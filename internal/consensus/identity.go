@@ -4,7 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/hashicorp/raft"
 	"go.etcd.io/bbolt"
@@ -39,8 +40,8 @@ type identity struct {
 }
 
 // alone reports whether this has always been a lone server.
-func (self identity) alone() bool {
-	return !self.Resized && len(self.Founders.Servers) == 1 && self.Founders.Servers[0].ID == self.ID
+func (i identity) alone() bool {
+	return !i.Resized && len(i.Founders.Servers) == 1 && i.Founders.Servers[0].ID == i.ID
 }
 
 var identityBucket, identityKey = []byte("member"), []byte("identity")
@@ -49,26 +50,40 @@ var identityBucket, identityKey = []byte("member"), []byte("identity")
 // directory.
 type identityFile struct{ db *bbolt.DB }
 
-// boltOptions makes opening a locked file fail instead of waiting for ever. The
-// short wait lets a server that was just killed finish dying.
-var boltOptions = &bbolt.Options{Timeout: time.Second}
-
-func openIdentityFile(path string) (identityFile, error) {
-	db, err := bbolt.Open(path, fileMode, boltOptions)
+func openIdentityFile(path string) (f identityFile, err error) {
+	err = guarded(func() (err error) {
+		f.db, err = bbolt.Open(path, fileMode, boltOptions)
+		return err
+	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = errors.New("it is in use by another coordd")
+		return f, errors.New("it is in use by another coordd")
 	}
-	return identityFile{db}, err
+	return f, unreadable(path, err)
+}
+
+// unreadable names the file that an error is about.
+func unreadable(path string, err error) error {
+	if _, named := errors.AsType[*fs.PathError](err); err == nil || named {
+		return err
+	}
+	return fmt.Errorf("%s cannot be read (%w); for a lone server, %s; otherwise, %s", filepath.Base(path), err, loneRecovery, memberRecovery)
 }
 
 // load returns the zero identity from a new file.
 func (f identityFile) load() (self identity, err error) {
-	err = f.db.View(func(tx *bbolt.Tx) error {
-		if bucket := tx.Bucket(identityBucket); bucket != nil {
-			return json.Unmarshal(bucket.Get(identityKey), &self)
-		}
-		return nil
-	})
+	err = unreadable(f.db.Path(), guarded(func() error {
+		return f.db.View(func(tx *bbolt.Tx) error {
+			bucket := tx.Bucket(identityBucket)
+			if bucket == nil {
+				return nil
+			}
+			encoded, err := withoutSum(bucket.Get(identityKey))
+			if err != nil {
+				return err
+			}
+			return json.Unmarshal(encoded, &self)
+		})
+	}))
 	if self.Format > dataFormat {
 		err = fmt.Errorf("its data format, %d, is newer than this build's, %d; run a newer coordd", self.Format, dataFormat)
 	}
@@ -80,11 +95,13 @@ func (f identityFile) save(self identity) error {
 	if err != nil {
 		return err
 	}
-	return f.db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(identityBucket)
-		if err != nil {
-			return err
-		}
-		return bucket.Put(identityKey, encoded)
+	return guarded(func() error {
+		return f.db.Update(func(tx *bbolt.Tx) error {
+			bucket, err := tx.CreateBucketIfNotExists(identityBucket)
+			if err != nil {
+				return err
+			}
+			return bucket.Put(identityKey, withSum(encoded))
+		})
 	})
 }

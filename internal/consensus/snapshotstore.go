@@ -154,7 +154,7 @@ func verifySnapshot(file *os.File) (*raft.SnapshotMeta, io.Reader, error) {
 		return nil, nil, err
 	}
 	if !bytes.Equal(sum.Sum(nil), stored) {
-		return nil, nil, errors.New("checksum mismatch")
+		return nil, nil, errChecksum
 	}
 	payload := bufio.NewReader(io.NewSectionReader(file, 0, size))
 	header, err := payload.ReadBytes('\n')

@@ -1,20 +1,22 @@
 package consensus
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/coordd/coordd/internal/jute"
 )
 
-// The keys that Raft uses, and the one that stands for its last two.
+// The keys that Raft uses, and the one that stands for them all.
 const (
 	termKey          = "CurrentTerm"
 	voteTermKey      = "LastVoteTerm"
 	voteCandidateKey = "LastVoteCand"
-	voteKey          = "LastVote"
+	storedKey        = "TermAndVote"
 )
 
 // voteStore is Raft's StableStore. Only Raft's main loop uses it.
@@ -28,26 +30,43 @@ type voteStore struct {
 	// syncLog comes before each change: see backlog.go.
 	syncLog func() error
 
-	term        uint64
-	vote        []byte // the term in eight bytes, then the candidate
-	pendingTerm uint64
+	term, voteTerm uint64
+	candidate      []byte
+	pendingTerm    uint64
+}
+
+func (s *voteStore) code(c *jute.Codec) {
+	jute.Long(c, &s.term)
+	jute.Long(c, &s.voteTerm)
+	jute.Bytes(c, &s.candidate)
 }
 
 func openVoteStore(path string, fail func(error)) (*voteStore, error) {
-	bolt, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions})
-	if err != nil {
-		return nil, err
-	}
-	s := &voteStore{bolt: bolt, fail: fail, syncLog: func() error { return nil }}
-	var termErr, voteErr error
-	s.term, termErr = bolt.GetUint64([]byte(termKey))
-	s.vote, voteErr = bolt.Get([]byte(voteKey))
-	for _, err := range []error{termErr, voteErr} {
-		if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
-			return nil, errors.Join(err, bolt.Close())
+	s := &voteStore{fail: fail, syncLog: func() error { return nil }}
+	err := guarded(func() (err error) {
+		if s.bolt, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions}); err != nil {
+			return err
 		}
+		stored, err := s.bolt.Get([]byte(storedKey))
+		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+			return nil
+		} else if err == nil {
+			stored, err = withoutSum(stored)
+		}
+		c := jute.Decoder(stored)
+		s.code(&c)
+		return cmp.Or(err, c.Err())
+	})
+	if err != nil && s.bolt != nil {
+		err = errors.Join(err, s.bolt.Close())
 	}
-	return s, nil
+	return s, unreadable(path, err)
+}
+
+func (s *voteStore) save() error {
+	c := jute.Encoder(nil)
+	s.code(&c)
+	return guarded(func() error { return s.bolt.Set([]byte(storedKey), withSum(c.Buffer())) })
 }
 
 func (s *voteStore) saveTerm(term uint64) error {
@@ -55,7 +74,7 @@ func (s *voteStore) saveTerm(term uint64) error {
 		return nil
 	}
 	s.term = term
-	return s.bolt.SetUint64([]byte(termKey), term)
+	return s.save()
 }
 
 func (s *voteStore) SetUint64(key []byte, value uint64) error {
@@ -80,8 +99,8 @@ func (s *voteStore) Set(key, candidate []byte) error {
 	if string(key) != voteCandidateKey {
 		return fmt.Errorf("unexpected key %q", key)
 	}
-	s.vote = append(binary.BigEndian.AppendUint64(nil, s.pendingTerm), candidate...)
-	if err := s.bolt.Set([]byte(voteKey), s.vote); err != nil {
+	s.voteTerm, s.candidate = s.pendingTerm, candidate
+	if err := s.save(); err != nil {
 		s.fail(fmt.Errorf("store a vote: %w", err))
 		runtime.Goexit() // Raft would go on, and could count the vote that was not stored.
 	}
@@ -92,16 +111,16 @@ func (s *voteStore) GetUint64(key []byte) (uint64, error) {
 	switch {
 	case string(key) == termKey:
 		return s.term, nil
-	case string(key) == voteTermKey && len(s.vote) >= 8:
-		return binary.BigEndian.Uint64(s.vote), nil
+	case string(key) == voteTermKey && s.candidate != nil:
+		return s.voteTerm, nil
 	default:
 		return 0, raftboltdb.ErrKeyNotFound
 	}
 }
 
 func (s *voteStore) Get(key []byte) ([]byte, error) {
-	if string(key) == voteCandidateKey && len(s.vote) >= 8 {
-		return s.vote[8:], nil
+	if string(key) == voteCandidateKey && s.candidate != nil {
+		return s.candidate, nil
 	}
 	return nil, raftboltdb.ErrKeyNotFound
 }

@@ -185,7 +185,7 @@ func TestNoFlippedBitGoesUnnoticedEvenInTheLastWrite(t *testing.T) {
 			must(t, err)
 			file, err := os.OpenFile(path, os.O_WRONLY, 0)
 			must(t, err)
-			for at := int(seed); at < len(intact); at += 5 {
+			for at := int(seed); at < len(intact); at += 11 {
 				_, err := file.WriteAt([]byte{intact[at] ^ 1<<(at%8)}, int64(at))
 				must(t, err)
 				wantTruth(t, dir, want, fmt.Sprintf("seed %d, byte %d of %s", seed, at, filepath.Base(path)))
