@@ -62,7 +62,7 @@ func (m *Mirror) copy(ctx context.Context, source, target Tree) error {
 			m.Progress()
 		}
 	}
-	err := w.await(0)
+	err := w.pending.await(0)
 	if err == nil && m.Copied != nil {
 		m.Copied(w.counts)
 	}
@@ -77,22 +77,28 @@ func (m *Mirror) check(ctx context.Context, source, target Tree) error {
 	if err := refuseOverlap(ctx, source, target); err != nil || m.Overwrite {
 		return err
 	}
+	// Only the target is walked, since it is usually all but empty.
+	var checks pipeline
 	for existing, err := range target.entries(ctx) {
 		if err != nil {
 			return err
 		}
-		p := pair{name: target.name(existing.Path), right: existing}
-		if describesServers(source, target, p.name) {
-			continue
+		if n := target.name(existing.Path); !describesServers(source, target, n) {
+			read := source.read(ctx, n)
+			checks = append(checks, func() error {
+				original, err := read()
+				p := pair{n, original, existing}.withoutEphemerals()
+				if err == nil && (p.left == nil || p.right == nil || !p.sameData() || !p.sameACL()) {
+					err = fmt.Errorf("the target has %q, and %w", existing.Path, ErrWouldOverwrite)
+				}
+				return err
+			})
 		}
-		if p.left, err = source.read(ctx, p.name)(); err != nil {
+		if err := checks.await(window); err != nil {
 			return err
 		}
-		if p = p.withoutEphemerals(); existing.EphemeralOwner != 0 || p.left == nil || !p.sameData() || !p.sameACL() {
-			return fmt.Errorf("the target has %q, and %w", existing.Path, ErrWouldOverwrite)
-		}
 	}
-	return nil
+	return checks.await(0)
 }
 
 // refuseOverlap stops a copy into its own source, which would never end, or
@@ -189,5 +195,5 @@ func copyNodes(ctx context.Context, source, target Tree, names []name) error {
 			return err
 		}
 	}
-	return w.await(0)
+	return w.pending.await(0)
 }

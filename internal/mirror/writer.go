@@ -15,7 +15,7 @@ type writer struct {
 	counts         Counts
 	// deleted is the last subtree that went.
 	deleted *name
-	pending []func() error
+	pending pipeline
 }
 
 func (w *writer) reconcile(p pair) error {
@@ -55,7 +55,7 @@ func (w *writer) reconcile(p pair) error {
 		}
 	}
 	w.counts.Nodes++
-	return w.await(window)
+	return w.pending.await(window)
 }
 
 func errHidden(side string, e *entry) error {
@@ -68,20 +68,23 @@ func (w *writer) delete(n name, e *entry) error {
 		return inTarget(w.target.Client.DeleteTree(w.ctx, e.Path))
 	}
 	expect(w, w.target.Client.DeleteAsync(w.ctx, e.Path, client.AnyVersion))
-	return w.await(window)
+	return w.pending.await(window)
 }
 
 func expect[T any](w *writer, write *client.Future[T]) {
 	w.pending = append(w.pending, func() error {
 		_, err := write.Wait()
-		return err
+		return inTarget(err)
 	})
 }
 
-// await waits until no more than left writes are unanswered.
-func (w *writer) await(left int) error {
-	for ; len(w.pending) > left; w.pending = w.pending[1:] {
-		if err := inTarget(w.pending[0]()); err != nil {
+// A pipeline holds what waits for each request under way, oldest first.
+type pipeline []func() error
+
+// await waits until no more than left are unanswered.
+func (p *pipeline) await(left int) error {
+	for ; len(*p) > left; *p = (*p)[1:] {
+		if err := (*p)[0](); err != nil {
 			return err
 		}
 	}
