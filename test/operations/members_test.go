@@ -61,3 +61,20 @@ func TestReplacingAMember(t *testing.T) {
 	must(t, stopWriting())
 	wantTree(t, open(t, dead.Addr).tree(), open(t, others[0].Addr).tree())
 }
+
+func TestChangingTheMembers(t *testing.T) {
+	t.Parallel()
+	lone := ensemble.Coordd(t, 1).Members[0]
+	s := open(t, lone.Addr)
+	s.do(create("/kept", "data", wire.ModePersistent))
+	want := s.tree()
+	lone.Stop()
+
+	e := ensemble.Coordd(t, 3, ensemble.Observers(1), ensemble.Unstarted())
+	refused(t, "put the data on a voter", "recover", lone.DataDir, "--config", e.Members[3].ConfigFile)
+	coordd(t, "recover", lone.DataDir, "--config", e.Members[2].ConfigFile)
+	e.Start()
+	for _, m := range e.Members {
+		wantTree(t, open(t, m.Addr).tree(), want)
+	}
+}
