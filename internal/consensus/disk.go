@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,18 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/coordd/coordd/internal/consensus/volume"
 	"github.com/coordd/coordd/internal/consensus/wal"
-)
-
-const (
-	fileMode = volume.FileMode
-)
-
-// These change only in a build with the tag "faults".
-var (
-	medium       volume.Volume = volume.OS{}
-	segmentBytes int64         = 16 << 20
 )
 
 // disk is everything that a member stores.
@@ -101,7 +89,8 @@ func checkOwner(cfg *Config, self identity) error {
 		return nil
 	case len(cfg.Members) > 1 && self.alone():
 		// It would elect itself, and serve its own tree beside the ensemble's.
-		return errors.New("it belongs to a lone server, but an ensemble is configured; a member must start with an empty directory, or be added to while it runs alone")
+		return errors.New("it belongs to a lone server, but an ensemble is configured; " +
+			"a member must start with an empty directory, and a lone server grows only while it runs")
 	case len(cfg.Members) <= 1 && !self.alone() && !self.Resized:
 		return fmt.Errorf("it belongs to member %d of an ensemble; start it with that ensemble's members configured", number)
 	case len(cfg.Members) > 0 && number != cfg.Number:
@@ -248,20 +237,3 @@ func (d *disk) close() (err error) {
 	}
 	return err
 }
-
-// makeDir creates a directory and its parents so that they survive power loss.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(filepath.Clean(dir))
-	if err := makeDir(parent); err != nil {
-		return err
-	}
-	if err := medium.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncPath(parent)
-}
-
-func syncPath(path string) error { return volume.Sync(medium, path) }

@@ -15,8 +15,13 @@ func (f osFile) Allocate(size int64) error {
 	return err
 }
 
-// Sync leaves out the file's times, which would cost a write of their own.
-func (f osFile) Sync() error { return f.call("fdatasync", syscall.Fdatasync) }
+// Sync leaves out a written file's times, which would cost a write of their own.
+func (f osFile) Sync() error {
+	if !f.writable { // It may be a directory, for which only fsync promises anything.
+		return f.File.Sync()
+	}
+	return f.call("fdatasync", syscall.Fdatasync)
+}
 
 func (f osFile) call(name string, call func(fd int) error) error {
 	for {

@@ -49,11 +49,14 @@ func (OS) OpenFile(path string, flag int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFile{file}, nil
+	return osFile{file, flag != os.O_RDONLY}, nil
 }
 
 func (OS) Mkdir(path string) error      { return os.Mkdir(path, DirMode) }
 func (OS) Rename(from, to string) error { return os.Rename(from, to) }
 func (OS) Remove(path string) error     { return os.Remove(path) }
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	writable bool
+}
