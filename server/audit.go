@@ -116,11 +116,7 @@ func (a *audit) add(cmd *state.Command, operation string, code wire.Code, detail
 	}
 	record := []slog.Attr{slog.String("zxid", a.last.String()), slog.String("session", cmd.Session.String())}
 	if cmd.Kind == state.Requests {
-		users := make([]string, len(cmd.Caller.Identities))
-		for i, id := range cmd.Caller.Identities {
-			users[i] = nameForLog(id)
-		}
-		record = append(record, slog.String("user", strings.Join(users, ";")), slog.String("ip", cmd.Caller.Addr.String()))
+		record = append(record, slog.String("user", usersForLog(&cmd.Caller)), slog.String("ip", cmd.Caller.Addr.String()))
 	}
 	record = append(append(record, slog.String("operation", operation)), details...)
 	if code == wire.OK {
@@ -136,6 +132,14 @@ func (a *audit) flush() {
 		a.log.LogAttrs(context.Background(), slog.LevelInfo, "audit", record...)
 	}
 	a.pending = nil
+}
+
+func usersForLog(caller *znode.Caller) string {
+	users := make([]string, len(caller.Identities))
+	for i, id := range caller.Identities {
+		users[i] = nameForLog(id)
+	}
+	return strings.Join(users, ";")
 }
 
 func nameForLog(id znode.Identity) string {

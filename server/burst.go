@@ -37,6 +37,9 @@ type burst struct {
 	// writer is who the client was when it sent the writes.
 	writer *identity
 
+	// reconfig is the last request, if it is one.
+	reconfig []byte
+
 	// answered counts the reads answered so far, under the read lock.
 	answered int
 }
@@ -62,6 +65,9 @@ func (b *burst) run(frame []byte) (err error) {
 	if b.writeCount > 0 && err == nil {
 		err = b.propose()
 	}
+	if b.reconfig != nil && err == nil {
+		err = b.reconfigure(b.reconfig)
+	}
 	return err
 }
 
@@ -70,10 +76,13 @@ func (b *burst) take(frame []byte) error {
 	if err := header.DecodeHeader(frame); err != nil {
 		return err
 	}
-	if state.Logged(header.Opcode) && b.admitted && !b.readOnly {
+	switch mayWrite := b.admitted && !b.readOnly; {
+	case mayWrite && state.Logged(header.Opcode):
 		b.takeWrite(frame)
 		b.last = header.Opcode == wire.OpCloseSession
-	} else {
+	case mayWrite && header.Opcode == wire.OpReconfig && b.server.cfg.Reconfig:
+		b.reconfig, b.enough = frame, true
+	default:
 		b.takeLocal(header.Opcode, frame)
 	}
 	return nil

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/coordd/coordd/internal/sasl"
@@ -71,9 +68,11 @@ type Config struct {
 
 	// ID says which of Members this is. A lone server needs neither.
 	ID int64
-	// Members lists the whole ensemble. Who votes is fixed when the ensemble
-	// forms; after that the list only says where each member is.
+	// Members lists the whole ensemble. Once that has formed, the list only says
+	// where each member is: who belongs and who votes changes only by reconfig.
 	Members []Member
+	// Reconfig lets a client that may write /zookeeper/config change the members.
+	Reconfig bool
 	// ClusterSecret authenticates members to each other and encrypts their
 	// links. It is required unless all of Members are on loopback.
 	ClusterSecret string
@@ -190,20 +189,6 @@ type Member struct {
 	// in /zookeeper/config. Curator moves to the client addresses it finds there.
 	ElectionPort  int
 	ClientAddress string
-}
-
-// memberLines lists the members in the syntax of /zookeeper/config.
-func (c Config) memberLines() string {
-	var lines strings.Builder
-	for _, m := range slices.SortedFunc(slices.Values(c.Members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) }) {
-		role := "participant"
-		if m.Observer {
-			role = "observer"
-		}
-		line := fmt.Sprintf("server.%d=%s:%d:%s;%s", m.ID, m.Address, m.ElectionPort, role, m.ClientAddress)
-		lines.WriteString(strings.TrimSuffix(line, ";") + "\n")
-	}
-	return lines.String()
 }
 
 func (c Config) withDefaults() Config {

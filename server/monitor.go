@@ -39,7 +39,7 @@ func (m monitor) mode() admin.Mode {
 		return admin.ReadOnly
 	case role == consensus.Unavailable:
 		return admin.NotServing
-	case len(m.cfg.Members) == 0:
+	case m.members(nil) == nil:
 		return admin.Standalone
 	default:
 		return [...]admin.Mode{consensus.Leader: admin.Leader, consensus.Follower: admin.Follower, consensus.Observer: admin.Observer}[role]
@@ -99,9 +99,7 @@ func (m monitor) Settings() admin.Settings {
 		DataDir: cfg.DataDir, LogDir: cfg.LogDir, MaxConnectionsPerIP: cfg.MaxConnectionsPerIP,
 		MinSessionTimeout: cfg.MinSessionTimeout, MaxSessionTimeout: cfg.MaxSessionTimeout,
 	}
-	for _, member := range cfg.Members {
-		s.Members = append(s.Members, admin.Member(member))
-	}
+	s.Members = m.members(nil)
 	return s
 }
 

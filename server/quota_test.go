@@ -3,14 +3,12 @@ package server_test
 import (
 	"bytes"
 	"log/slog"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/server"
-	"github.com/coordd/coordd/znode"
 )
 
 // A transcript keeps what is logged to it.
@@ -78,29 +76,4 @@ func TestQuotasAreCountedEverywhereAndEnforcedWhereAskedFor(t *testing.T) {
 	lenient.wantUsage("/p/in", "count=2,bytes=15")
 	strict.do(op(wire.OpCloseSession, ""))
 	lenient.wantUsage("/p", "count=2,bytes=0")
-}
-
-func TestConfigNodeFollowsTheMembersLines(t *testing.T) {
-	clientAddress := ""
-	e := start(t, 3, func(cfg *server.Config) {
-		cfg.Members[1].ClientAddress, cfg.Members[1].ElectionPort = clientAddress, 3888
-	})
-	c := e.open(0, long)
-	const line = `127\.0\.0\.1:\d+`
-	first := c.do(watching(wire.OpGetData, znode.ConfigPath))
-	if !regexp.MustCompile(`^server.0=` + line + `:0:participant\nserver.1=` + line + `:3888:participant\nserver.2=.*\nversion=1$`).Match(first.Data) {
-		t.Errorf("the node holds %q", first.Data)
-	}
-	must(t, e.Restart(2))
-	e.open(2, long)
-	c.wantEvents()
-
-	clientAddress = "zk1:2181"
-	must(t, e.Restart(2))
-	e.open(2, long)
-	c.wantEvents(event{znode.DataChanged, znode.ConfigPath})
-	changed := c.do(op(wire.OpGetData, znode.ConfigPath))
-	if text := string(changed.Data); !strings.Contains(text, "participant;zk1:2181\n") || !strings.HasSuffix(text, "version="+changed.Stat.Mzxid.String()[2:]) {
-		t.Errorf("at %v the node holds %q", changed.Stat.Mzxid, text)
-	}
 }

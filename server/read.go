@@ -76,7 +76,7 @@ func (c *conn) answerLocally(local localRequest) {
 		reply.Zxid, reply.Code, reply.Data = 0, local.refusal, local.token
 	case local.refusal != wire.OK:
 		reply.Zxid, reply.Code = wire.NoZxid, local.refusal
-	case c.readOnly && state.Logged(request.Opcode):
+	case c.readOnly && (state.Logged(request.Opcode) || request.Opcode == wire.OpReconfig):
 		if request.Opcode != wire.OpPing && request.Opcode != wire.OpCloseSession {
 			reply.Code = wire.NotReadOnly
 		}

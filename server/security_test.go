@@ -183,7 +183,7 @@ func TestRequiredAuthenticationComesBeforeEveryOtherRequest(t *testing.T) {
 // those that have none.
 func isKnown(opcode wire.Opcode) bool {
 	return len(contents(op(opcode, ""))) > len(contents(ping)) ||
-		slices.Contains([]wire.Opcode{wire.OpPing, wire.OpCloseSession, wire.OpWhoAmI, wire.OpReconfig}, opcode)
+		slices.Contains([]wire.Opcode{wire.OpPing, wire.OpCloseSession, wire.OpWhoAmI}, opcode)
 }
 
 func TestAuditLogHasEveryWriteOnceAndNoCredential(t *testing.T) {

@@ -65,8 +65,8 @@ func Start(cfg Config) (*Server, error) {
 	s.close = sync.OnceValue(s.shutDown)
 	s.log.Info("listening for clients", "address", s.Addr().String(), "data_dir", cfg.DataDir, "version", Version)
 	if len(cfg.Members) > 0 {
-		// It is ahead of every handshake here, so no client sees it missing.
-		s.node.ProposeNow((&state.Command{Kind: state.Configure, Members: cfg.memberLines()}).Append(nil))
+		// The first listing is ahead of every handshake, so no client sees it missing.
+		s.node.ProposeNow(listing{}.replacement(cfg.lines()).Append(nil))
 	}
 	if s.listener != nil {
 		s.tasks.Go(func() { s.accept(s.listener) })
@@ -80,6 +80,7 @@ func Start(cfg Config) (*Server, error) {
 	}
 	s.tasks.Go(s.tendConnections)
 	s.tasks.Go(s.reap)
+	s.tasks.Go(s.keepListing)
 	s.tasks.Go(s.followNode)
 	return s, nil
 }

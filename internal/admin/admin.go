@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/coordd/coordd/internal/serverline"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 	"github.com/coordd/coordd/znode"
@@ -80,16 +81,7 @@ type Settings struct {
 	DataDir, LogDir                      string
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	MaxConnectionsPerIP                  int
-	Members                              []Member
-}
-
-// A Member is one server of the ensemble.
-type Member struct {
-	ID            int64
-	Address       string
-	Observer      bool
-	ElectionPort  int
-	ClientAddress string
+	Members                              []serverline.Member
 }
 
 // A Connection is one that has a session.

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"slices"
+
+	"github.com/coordd/coordd/internal/serverline"
 )
 
 func (q *inquiry) areYouOK() {
@@ -74,7 +76,7 @@ func (q *inquiry) monitor() {
 	add("server_state", s.Mode)
 	if state, ok := map[Mode]string{Leader: "leading", Follower: "following", Observer: "observing"}[s.Mode]; ok {
 		add("peer_state", state+" - broadcast")
-		add("quorum_size", len(slices.DeleteFunc(settings.Members, func(m Member) bool { return m.Observer })))
+		add("quorum_size", len(slices.DeleteFunc(settings.Members, func(m serverline.Member) bool { return m.Observer })))
 	}
 	least, average, most := s.LatencyMicros.millis()
 	q.printf("zk_avg_latency\t%.4f\n", average)

@@ -53,6 +53,7 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("SASL", choose(cfg.SASL != nil, "on", "off"))
 	row("required schemes", cmp.Or(strings.Join(cfg.RequiredSchemes, " or "), "none"))
 	row("audit log", choose(settings.Audit, "on", "off"))
+	row("reconfig", choose(cfg.Reconfig, "on", "off"))
 	row("read-only mode", choose(cfg.ReadOnlyMode, "on", "off"))
 	row("quotas", choose(cfg.EnforceQuota, "enforced", "only counted"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))

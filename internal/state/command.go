@@ -73,7 +73,9 @@ type Command struct {
 	Path string
 
 	// Configure: the members' lines in /zookeeper/config, each with its newline.
+	// It is void unless Version is the zxid of the node's last change.
 	Members string
+	Version znode.Zxid
 }
 
 // Append appends the command's encoding to buf.
@@ -107,6 +109,7 @@ func (cmd *Command) code(c *jute.Codec) {
 		jute.String(c, &cmd.Path)
 	case Configure:
 		jute.String(c, &cmd.Members)
+		jute.Long(c, &cmd.Version)
 	default:
 		c.Fail()
 	}

@@ -56,7 +56,7 @@ type Outcome struct {
 	Reply *wire.Reply
 	// Request is what Reply answers.
 	Request *wire.Request
-	// Verdict answers an Open or a Resume.
+	// Verdict answers an Open, a Resume or a Configure.
 	Verdict Verdict
 	// Evicted is a connection that no longer speaks for its session.
 	Evicted session.ConnID
@@ -66,13 +66,13 @@ type Outcome struct {
 	OverQuota string
 }
 
-// A Verdict is the result of a handshake, or of an expiry.
+// A Verdict is the result of a handshake, an expiry or a Configure.
 type Verdict uint8
 
 const (
 	// NoVerdict is the Verdict of every other outcome.
 	NoVerdict Verdict = iota
-	// Accepted means that the connection now owns the session.
+	// Accepted means that it took effect: the connection now owns the session.
 	Accepted
 	// Expired means that there is no such session now, or that the password is wrong.
 	Expired
@@ -102,7 +102,7 @@ func (m *Machine) Apply(entry Entry, deliver func(*Outcome)) {
 		case Sweep:
 			m.sweep(cmd.Path)
 		case Configure:
-			m.configure(cmd.Members)
+			m.outcome.Verdict = m.configure(cmd)
 		}
 		deliver(&m.outcome)
 	}
@@ -179,13 +179,19 @@ func (m *Machine) sweep(path string) {
 }
 
 // configure uses a zxid only if the list has changed. That is its version.
-func (m *Machine) configure(members string) {
+func (m *Machine) configure(cmd *Command) Verdict {
 	const versionKey = "version="
-	if n := m.Tree.Lookup(znode.ConfigPath); n == nil || strings.HasPrefix(string(n.Data()), members+versionKey) {
-		return
+	n := m.Tree.Lookup(znode.ConfigPath)
+	if n == nil || n.Stat().Mzxid != cmd.Version || strings.HasPrefix(string(n.Data()), cmd.Members+versionKey) {
+		return Overtaken
 	}
 	m.zxid++
+	data := []byte{} // A lone server's is empty.
+	if cmd.Members != "" {
+		data = fmt.Appendf(nil, "%s%s%x", cmd.Members, versionKey, int64(m.zxid))
+	}
 	tx := m.Tree.Begin(m.zxid, m.entry.UnixMillis, nil)
-	tx.SetConfig(fmt.Appendf(nil, "%s%s%x", members, versionKey, int64(m.zxid)))
+	tx.SetConfig(data)
 	m.outcome.Changes = tx.Commit()
+	return Accepted
 }

@@ -116,6 +116,7 @@ const (
 	MarshallingError        Code = -5
 	Unimplemented           Code = -6
 	BadArguments            Code = -8
+	NoQuorum                Code = -13 // a reconfig that the members could not carry out
 	NoNode                  Code = -101
 	NoAuth                  Code = -102
 	BadVersion              Code = -103
@@ -133,11 +134,13 @@ const (
 
 // The refusals that do not come from the tree.
 var (
-	ErrMarshalling   = errors.New("malformed request")
-	ErrUnimplemented = errors.New("operation is not supported")
-	ErrNoWatcher     = errors.New("no such watch")
-	ErrNotReadOnly   = errors.New("the member is read-only")
-	ErrAuthRequired  = errors.New("the server requires authentication")
+	ErrMarshalling      = errors.New("malformed request")
+	ErrUnimplemented    = errors.New("operation is not supported")
+	ErrNoWatcher        = errors.New("no such watch")
+	ErrNoQuorum         = errors.New("the new members could not form a working ensemble")
+	ErrReconfigDisabled = errors.New("reconfig is disabled")
+	ErrNotReadOnly      = errors.New("the member is read-only")
+	ErrAuthRequired     = errors.New("the server requires authentication")
 )
 
 var errorCodes = []struct {
@@ -156,6 +159,8 @@ var errorCodes = []struct {
 	{ErrMarshalling, MarshallingError},
 	{ErrUnimplemented, Unimplemented},
 	{ErrNoWatcher, NoWatcher},
+	{ErrNoQuorum, NoQuorum},
+	{ErrReconfigDisabled, ReconfigDisabled},
 	{ErrNotReadOnly, NotReadOnly},
 	{ErrAuthRequired, AuthRequired},
 }

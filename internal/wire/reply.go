@@ -101,7 +101,7 @@ func (r *Result) code(c *jute.Codec) {
 		codeStat(c, &r.Stat)
 	case OpExists, OpSetData, OpSetACL:
 		codeStat(c, &r.Stat)
-	case OpGetData:
+	case OpGetData, OpReconfig:
 		jute.Bytes(c, &r.Data)
 		codeStat(c, &r.Stat)
 	case OpGetACL:

@@ -27,10 +27,23 @@ type Op struct {
 type Request struct {
 	Xid int32
 	Op
-	Ops     []Op   // multi, multiRead
-	Scheme  string // auth
-	Watches Watches
+	Ops      []Op   // multi, multiRead
+	Scheme   string // auth
+	Watches  Watches
+	Reconfig Reconfig
 }
+
+// A Reconfig changes the members. Its lists are separated by commas.
+type Reconfig struct {
+	// Leaving has ids, and the others have server lines. NewMembers, unless it
+	// is empty, is the whole ensemble.
+	Joining, Leaving, NewMembers string
+	// FromVersion is that of /zookeeper/config, or AnyConfigVersion.
+	FromVersion znode.Zxid
+}
+
+// AnyConfigVersion matches every version of the list of members.
+const AnyConfigVersion znode.Zxid = -1
 
 // Watches is what setWatches restores on a new connection.
 type Watches struct {
@@ -87,6 +100,15 @@ func (r *Request) codeBody(c *jute.Codec) {
 		jute.Bytes(c, &r.Data)
 	case OpSetWatches, OpSetWatches2:
 		r.Watches.code(c, r.Opcode == OpSetWatches2)
+	case OpReconfig:
+		for _, list := range []*string{&r.Reconfig.Joining, &r.Reconfig.Leaving, &r.Reconfig.NewMembers} {
+			if c.Decoding() || *list != "" {
+				jute.String(c, list)
+			} else {
+				jute.Bytes(c, new([]byte)) // To ZooKeeper an empty list is not an absent one.
+			}
+		}
+		jute.Long(c, &r.Reconfig.FromVersion)
 	case OpResumeWatches:
 		r.Watches.codeResumed(c)
 	default:

@@ -7,13 +7,11 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/coordd/coordd/internal/serverline"
 	"github.com/coordd/coordd/server"
 )
 
-// everyInterface takes in IPv6 as well, in Go as in Java.
-const everyInterface = "0.0.0.0"
-
-const loopback = "127.0.0.1"
+const everyInterface, loopback = serverline.EveryInterface, "127.0.0.1"
 
 // clientAddress combines clientPortAddress and clientPort with the client
 // part of this member's server line. Within files, the two must agree.
@@ -23,12 +21,12 @@ func (r *resolver) clientAddress(self serverLine) string {
 		r.Config.SecureOnly = true
 		return ""
 	}
-	if r.file == "" && self.clientPort == "" {
+	if r.file == "" && self.ClientPort == "" {
 		// Nothing here was written for ZooKeeper, so the safe default holds.
 		defaultHost, defaultPort, _ := net.SplitHostPort(server.DefaultAddress)
 		return net.JoinHostPort(cmp.Or(host, defaultHost), cmp.Or(port, defaultPort))
 	}
-	if self.clientPort == "" && r.values[keyClientPort].value == "" {
+	if self.ClientPort == "" && r.values[keyClientPort].value == "" {
 		r.fail(fmt.Errorf("%q: clientPort is not set; add a line such as clientPort=2181, or give --listen", r.file))
 	}
 	return net.JoinHostPort(cmp.Or(host, everyInterface), port)
@@ -39,30 +37,30 @@ func (r *resolver) clientPort(self serverLine) string {
 	s, port := r.values[keyClientPort], strconv.FormatInt(n, 10)
 	switch {
 	case !ok:
-		return self.clientPort
-	case self.clientPort == "" || s.rank > self.source.rank:
+		return self.ClientPort
+	case self.ClientPort == "" || s.rank > self.source.rank:
 		return port
-	case s.rank == self.source.rank && !samePort(port, self.clientPort):
-		r.fail(s.errorf("%s differs from port %s in %q; keep only one of them", port, self.clientPort, self.source.key))
+	case s.rank == self.source.rank && !serverline.SamePort(port, self.ClientPort):
+		r.fail(s.errorf("%s differs from port %s in %q; keep only one of them", port, self.ClientPort, self.source.key))
 	}
-	return self.clientPort
+	return self.ClientPort
 }
 
 func (r *resolver) clientHost(self serverLine) string {
 	s, ok := r.get(keyClientHost)
-	host := unbracket(s.value)
+	host := serverline.Unbracket(s.value)
 	switch {
 	case !ok:
-		return self.clientHost
-	case !isHost(host):
+		return self.ClientHost
+	case !serverline.IsHost(host):
 		r.fail(s.errorf("%q is not a host; give a name or an IP address, and put the port in clientPort", s.value))
-	case self.clientHost == "" || s.rank > self.source.rank:
+	case self.ClientHost == "" || s.rank > self.source.rank:
 		return host
 	case s.rank < self.source.rank || net.ParseIP(host).IsUnspecified():
-		return self.clientHost
-	case isIP(host) && isIP(self.clientHost) && !net.ParseIP(host).Equal(net.ParseIP(self.clientHost)):
+		return self.ClientHost
+	case serverline.IsIP(host) && serverline.IsIP(self.ClientHost) && !net.ParseIP(host).Equal(net.ParseIP(self.ClientHost)):
 		// Names are not compared, since they may not resolve yet.
-		r.fail(s.errorf("%q differs from %q in %q; keep only one of them", host, self.clientHost, self.source.key))
+		r.fail(s.errorf("%q differs from %q in %q; keep only one of them", host, self.ClientHost, self.source.key))
 	}
 	return host
 }

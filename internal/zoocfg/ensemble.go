@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/coordd/coordd/internal/serverline"
+	"github.com/coordd/coordd/server"
 )
 
 // mergeDynamicFile adds the members that dynamicConfigFile holds.
@@ -65,10 +68,10 @@ func (r *resolver) network() {
 			return
 		}
 		for _, line := range lines {
-			r.Config.Members = append(r.Config.Members, line.Member)
+			r.Config.Members = append(r.Config.Members, server.Member(line.Member))
 		}
 		if onAllIPs {
-			r.Config.PeerAddress = net.JoinHostPort(everyInterface, self.peerPort)
+			r.Config.PeerAddress = net.JoinHostPort(everyInterface, self.PeerPort)
 		}
 	}
 	r.Config.ID = self.ID
@@ -127,7 +130,7 @@ func (r *resolver) memberID() (id int64, origin string, err error) {
 	}
 	// Like ZooKeeper, look no further than the first line.
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	id, ok := parseID(first)
+	id, ok := serverline.ParseID(first)
 	if !ok {
 		return 0, "", fmt.Errorf("%q: %.40q is not a member id; %s", path, first, fix)
 	}

@@ -3,6 +3,8 @@ package zoocfg
 import (
 	"slices"
 	"strings"
+
+	"github.com/coordd/coordd/internal/serverline"
 )
 
 // The keys that more than one part of the package reads.
@@ -13,7 +15,7 @@ const (
 	keySecurePort  = "secureClientPort"
 	keyDynamicFile = "dynamicConfigFile"
 	keySecretFile  = "clusterSecretFile"
-	serverPrefix   = "server."
+	serverPrefix   = serverline.Prefix
 )
 
 // A treatment is what coordd does with a key.
@@ -50,7 +52,7 @@ var rules = []rule{
 		tickTime minSessionTimeout maxSessionTimeout peerType quorumListenOnAllIPs
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
-		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled
+		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled reconfigEnabled
 		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.forceHttps`},
 
 	{treatment: honoured, vital: true, keys: `
@@ -80,7 +82,6 @@ var rules = []rule{
 	{treatment: ignored, lack: "has no TLS on its admin server", harmless: "false", keys: "admin.portUnification admin.needClientAuth"},
 	{treatment: ignored, lack: "has no metrics endpoint", keys: "metricsProvider.className",
 		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
-	{treatment: ignored, lack: "does not take reconfig requests", harmless: "false", keys: "reconfigEnabled"},
 	{treatment: ignored, lack: "requires authentication only with enforce.auth.enabled, like ZooKeeper 3.9", keys: "requireClientAuthScheme"},
 	{treatment: ignored, lack: "always syncs its log", harmless: "yes", keys: "forceSync"},
 	{treatment: ignored, lack: "keeps a container that never had a child", harmless: "0",

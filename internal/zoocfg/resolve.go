@@ -135,6 +135,7 @@ func (r *resolver) limits() {
 	r.Config.WatchHistoryBytes = int(r.limit("watchHistoryBytes", server.WatchHistoryBytesLimit, server.DefaultWatchHistoryBytes))
 	r.Config.EnforceQuota = r.boolean("enforceQuota", false)
 	r.Config.ReadOnlyMode = r.boolean("readonlymode.enabled", false)
+	r.Config.Reconfig = r.boolean("reconfigEnabled", false)
 	r.Config.DisableTTL = !r.boolean("extendedTypesEnabled", true)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coordd/coordd/internal/keystore"
 	"github.com/coordd/coordd/internal/sasl"
+	"github.com/coordd/coordd/internal/serverline"
 	"github.com/coordd/coordd/znode"
 )
 
@@ -50,10 +51,10 @@ func (r *resolver) defaultHost() string {
 
 func (r *resolver) host(key, unset string) string {
 	s, ok := r.get(key)
-	if ok && !isHost(unbracket(s.value)) {
+	if ok && !serverline.IsHost(serverline.Unbracket(s.value)) {
 		r.fail(s.errorf("%q is not a host; give a name or an IP address, without a port", s.value))
 	}
-	return cmp.Or(unbracket(s.value), unset)
+	return cmp.Or(serverline.Unbracket(s.value), unset)
 }
 
 func (r *resolver) loadStores(prefix keystore.Prefix) *keystore.Stores {

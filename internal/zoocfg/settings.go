@@ -8,6 +8,8 @@ import (
 	"maps"
 	"net"
 	"strings"
+
+	"github.com/coordd/coordd/internal/serverline"
 )
 
 // Settings collects values from a file and from overrides, such as flags.
@@ -66,7 +68,7 @@ func (s *Settings) Set(origin, key, value string) error {
 // means every interface.
 func (s *Settings) SetListen(origin, address string) error {
 	host, port, err := net.SplitHostPort(address)
-	if err != nil || !isPort(port) || host != "" && !isHost(host) {
+	if err != nil || !serverline.IsPort(port) || host != "" && !serverline.IsHost(host) {
 		return fmt.Errorf("%s: %q is not host:port; write it like 127.0.0.1:2181 or [::1]:2181, or :2181 for every interface",
 			origin, address)
 	}
@@ -80,7 +82,7 @@ func (s *Settings) SetDataDir(origin, path string) { s.override(origin, keyDataD
 
 // SetID overrides the myid file.
 func (s *Settings) SetID(origin, text string) error {
-	id, ok := parseID(text)
+	id, ok := serverline.ParseID(text)
 	if !ok {
 		return fmt.Errorf("%s: %q is not a member id; give a number, such as 1", origin, text)
 	}

@@ -146,6 +146,7 @@ func TestFiles(t *testing.T) {
 			c.MaxConnections, c.MaxSessions, c.MaxWatches, c.MaxTreeBytes, c.MaxBacklogBytes = 1, 2, 3, 4, 5
 		}},
 		{"quotas", lone + "enforceQuota=true", nil, func(c *config) { c.EnforceQuota = true }},
+		{"modes", lone + "reconfigEnabled=true\nreadonlymode.enabled=true", nil, func(c *config) { c.Reconfig, c.ReadOnlyMode = true, true }},
 		{"admin server", lone + "admin.serverAddress=::\nadmin.serverPort=9\nadmin.commandURL=c/\nadmin.allowedHosts=a, b", nil,
 			func(c *config) { c.Admin = server.Admin{Address: "[::]:9", Path: "/c", Hosts: []string{"a", "b"}} }},
 		{"hexadecimal", lone + "jute.maxbuffer=0x400000", nil, func(c *config) { c.MaxRequestBytes = 4 << 20 }},
@@ -303,7 +304,7 @@ func TestWarnings(t *testing.T) {
 		"serverId=1":                       `key "serverId": unknown`,
 		secret:                             "sets nothing",
 		"a\x1b[2J=1":                       `"a\x1b[2J"`,
-		"reconfigEnabled=true":             "ignored, because",
+		"forceSync=no":                     "ignored, because",
 		"enforce.auth.schemes=digest":      "enforce.auth.enabled",
 		"skipACL=true":                     "leaves ACL checks on",
 		"skipACL=yes":                      "ACLs are not checked",

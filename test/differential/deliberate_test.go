@@ -176,9 +176,7 @@ var deliberate = []struct {
 		return reply.Code
 	}},
 	{"reconfig", wire.ReconfigDisabled, wire.ReconfigDisabled, func(p probe) any {
-		const threeEmptyStringsAndAVersion = 3*4 + 8
-		frame := append(contents(request(wire.OpReconfig, "")), make([]byte, threeEmptyStringsAndAVersion)...)
-		return p.callFrame(frame).Code
+		return p.call(request(wire.OpReconfig, "")).Code
 	}},
 }
 
