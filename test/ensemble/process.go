@@ -144,6 +144,9 @@ func (p *Process) Wait() int {
 func (p *Process) Pause() {
 	p.t.Helper()
 	p.signal(syscall.SIGSTOP)
+	// On a busy machine, threads run on for a while after the signal is sent.
+	_, err := syscall.Wait4(p.Pid(), nil, syscall.WUNTRACED, nil)
+	must(p.t, err)
 	p.paused = true
 }
 
