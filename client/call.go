@@ -178,7 +178,7 @@ func (c *Client) submit(call *call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.queue.bytes >= maxQueuedBytes && call.ctx.Err() == nil {
-		c.queue.drained.wait(call.ctx, &c.mu)
+		c.queue.drained.wait(call.ctx.Done(), &c.mu)
 	}
 	switch {
 	case call.ctx.Err() != nil:

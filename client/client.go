@@ -47,6 +47,7 @@ type Client struct {
 	// lastZxid is that of the latest reply. A server that is behind it refuses
 	// the session, and one that is ahead reports what the watches have missed.
 	lastZxid znode.Zxid
+	cursor   cursor
 }
 
 // Connect starts a session. The connect string lists servers, and may end in a
@@ -74,23 +75,7 @@ func Connect(ctx context.Context, connectString string, options ...Option) (*Cli
 	c.id, c.password = first.session, first.password
 	c.adopt(first)
 	go c.keepConnected(first, servers)
-	if err := c.awaitSetUp(ctx, first); err != nil {
-		_ = c.Close() // The session has no nodes yet.
-		return nil, &Error{Op: "connect", Err: err}
-	}
 	return c, nil
-}
-
-// awaitSetUp lets Connect report credentials that are refused. If the connection
-// is lost first, that is left to a later call.
-func (c *Client) awaitSetUp(ctx context.Context, cn *conn) error {
-	select {
-	case <-cn.setUp:
-	case <-cn.gone:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return c.Err()
 }
 
 // keepConnected serves one connection after another until the session ends.
@@ -106,7 +91,7 @@ func (c *Client) keepConnected(cn *conn, servers *rotation) {
 			return
 		}
 		c.log.Warn("connection lost", "server", cn.address, "session", c.id.String(), "error", err)
-		if time.Since(cn.opened) > cn.timeout/4 {
+		if cn.useful || time.Since(cn.opened) > longestBackoff {
 			servers.forgive()
 		}
 		// By then an ensemble that works has expired the session. One that was
@@ -127,7 +112,8 @@ func (c *Client) adopt(cn *conn) {
 	c.log.Info("connected", "server", cn.address, "session", c.id.String(), "timeout", cn.timeout)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	cn.prepare(c.conn != nil)
+	c.restoreWatches(cn)
+	cn.confirmSession(c.conn != nil)
 	c.conn = cn
 	c.states.toggle()
 }
@@ -137,7 +123,6 @@ func (c *Client) adopt(cn *conn) {
 func (c *Client) drop(cn *conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer close(cn.gone)
 	var again []*call
 	writeBehind := false
 	for _, call := range slices.Backward(slices.Concat(cn.sent.items(), cn.urgent.items())) {

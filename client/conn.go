@@ -38,18 +38,17 @@ type conn struct {
 	session  session.ID
 	password []byte
 	timeout  time.Duration
+	offers   features
 
-	// lastHeard belongs to the reader.
+	// These belong to the reader. A connection is useful once it has answered a caller.
 	lastHeard time.Time
-	// setUp is closed when all that prepare queued has been answered, and gone
-	// when the Client is done with the connection.
-	setUp, gone chan struct{}
+	useful    bool
 
 	// The Client's mutex guards the rest. Urgent calls go ahead of its queue.
 	urgent, sent fifo[*call]
 	lastXid      int32
-	// coordd is set once the server is known not to be ZooKeeper.
-	coordd bool
+	// resumed is set once the server has replayed what the streams missed.
+	resumed bool
 }
 
 // close does not say goodbye in TLS, which could block.
@@ -173,7 +172,7 @@ func (cn *conn) receive(frame []byte, reply *wire.Reply) error {
 		if err := event.Decode(frame); err != nil {
 			return err
 		}
-		c.deliver(&event)
+		c.deliver(&event, cn.offers.resumeWatches)
 		return nil
 	}
 	call, err := cn.answered(frame)
@@ -189,7 +188,10 @@ func (cn *conn) receive(frame []byte, reply *wire.Reply) error {
 	cn.sent.pop()
 	// Until every watch is restored, the next server must look as far back as this one.
 	if reply.Zxid > 0 && call.class != classLocal {
-		c.lastZxid = reply.Zxid
+		c.lastZxid, cn.useful = reply.Zxid, true
+	}
+	if reply.Zxid > 0 && cn.resumed {
+		c.cursor = cursor{zxid: reply.Zxid}
 	}
 	if call.watcher != nil {
 		call.watcher.noteReply(reply)

@@ -1,12 +1,10 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -15,7 +13,6 @@ import (
 	"time"
 
 	"github.com/coordd/coordd/internal/jute"
-	"github.com/coordd/coordd/internal/wire"
 )
 
 const (
@@ -32,7 +29,7 @@ const (
 type rotation struct {
 	servers []string
 	next    int
-	// attempts counts dials since the last connection that lasted.
+	// attempts counts dials since the last connection that was of any use.
 	attempts int
 }
 
@@ -90,6 +87,9 @@ func (c *Client) dialAny(ctx context.Context, servers *rotation, deadline time.T
 			failures[address] = err
 		}
 		c.log.Debug("cannot connect", "server", address, "error", err)
+		if c.failFast && c.conn == nil && len(patience) == 0 && servers.attempts >= len(c.servers) {
+			return nil, unreachable(ctx, failures)
+		}
 	}
 }
 
@@ -129,7 +129,7 @@ func (c *Client) dialOne(ctx context.Context, address string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	cn := &conn{client: c, address: address, raw: raw, socket: raw, setUp: make(chan struct{}), gone: make(chan struct{})}
+	cn := &conn{client: c, address: address, raw: raw, socket: raw}
 	if c.tls != nil {
 		config := c.tls.Clone()
 		if config.ServerName == "" {
@@ -139,7 +139,7 @@ func (c *Client) dialOne(ctx context.Context, address string) (*conn, error) {
 	}
 	cn.frames = jute.NewFrameReader(cn, maxHandshakeBytes)
 	stop := context.AfterFunc(ctx, cn.close)
-	err = cn.handshake()
+	err = cn.greet()
 	if !stop() && err == nil {
 		err = ctx.Err()
 	}
@@ -149,42 +149,4 @@ func (c *Client) dialOne(ctx context.Context, address string) (*conn, error) {
 	}
 	cn.frames.SetLimit(maxReplyBytes)
 	return cn, nil
-}
-
-func (cn *conn) handshake() error {
-	c := cn.client
-	request := wire.ConnectRequest{LastZxidSeen: c.lastZxid, Handshake: wire.Handshake{
-		TimeoutMillis: int32(c.sessionTimeout.Milliseconds()), Session: c.id, Password: c.password, HasReadOnly: true,
-	}}
-	if c.id == 0 {
-		request.Password = make([]byte, wire.PasswordBytes)
-	}
-	cn.opened = time.Now()
-	frame, err := cn.exchange(request.Append(nil))
-	if errors.Is(err, io.EOF) {
-		return errors.New("the server hung up; it may have no quorum, be behind this session, or expect TLS")
-	} else if err != nil {
-		return err
-	}
-	var reply wire.Handshake
-	switch err := reply.Decode(frame); {
-	case err != nil:
-		return fmt.Errorf("not a ZooKeeper handshake: %w", err)
-	case reply.TimeoutMillis > 0 && (c.id == 0 || reply.Session == c.id):
-		cn.session, cn.password = reply.Session, bytes.Clone(reply.Password)
-		cn.timeout = time.Duration(reply.TimeoutMillis) * time.Millisecond
-		return nil
-	case c.id == 0:
-		return errors.New("the server refused a new session")
-	default:
-		return ErrSessionExpired
-	}
-}
-
-// exchange is one round trip, before the connection is served.
-func (cn *conn) exchange(request []byte) (reply []byte, err error) {
-	if _, err := cn.socket.Write(request); err != nil {
-		return nil, err
-	}
-	return cn.frames.Next()
 }

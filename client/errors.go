@@ -19,6 +19,7 @@ var (
 	ErrBadArguments            = znode.ErrBadArguments
 	ErrNoChildrenForEphemerals = znode.ErrNoChildrenForEphemerals
 	ErrUnimplemented           = wire.ErrUnimplemented
+	ErrQuotaExceeded           = znode.ErrQuotaExceeded
 	ErrTooLarge                = errors.New("request is too large")
 )
 
@@ -67,7 +68,6 @@ const (
 	codeSessionExpired   wire.Code = -112
 	codeSessionMoved     wire.Code = -118
 	codeRequestTimeout   wire.Code = -122
-	codeAuthRequired     wire.Code = -124
 )
 
 // connectionFault returns an error if a reply means that the connection is of
@@ -77,8 +77,8 @@ func connectionFault(reply *wire.Reply) error {
 	switch code {
 	case wire.AuthFailed:
 		return ErrAuthFailed
-	case codeAuthRequired:
-		return fmt.Errorf("%w: the server requires credentials", ErrAuthFailed)
+	case wire.AuthRequired:
+		return fmt.Errorf("%w: %w", ErrAuthFailed, wire.ErrAuthRequired)
 	case codeConnectionLoss, codeOperationTimeout, codeSessionExpired, codeSessionMoved, codeRequestTimeout:
 		return code.Err()
 	default:

@@ -14,32 +14,22 @@ func quorumWrite() *wire.Request {
 	return &wire.Request{Op: wire.Op{Opcode: wire.OpMulti}, Ops: []wire.Op{{Opcode: wire.OpCheck, Path: "/", Version: AnyVersion}}}
 }
 
-// prepare queues what a connection sends before any of the Client's requests.
-func (cn *conn) prepare(resumed bool) {
+// confirmSession starts the lease from the handshake, unless that resumed the
+// session on ZooKeeper, whose member may have answered by itself. There a quorum
+// write goes first. Reads behind it also see every write that the last connection
+// left unanswered and that will ever take effect.
+func (cn *conn) confirmSession(resumed bool) {
 	c := cn.client
-	for _, credential := range c.credentials {
-		send(c.life, cn, credential.request(), noResult)
+	if !resumed || cn.offers.pingLease {
+		c.lease.extend(cn.opened, cn.timeout)
+		return
 	}
-	if resumed {
-		c.restoreWatches(cn)
-	}
-	last := &wire.Request{Op: wire.Op{Opcode: wire.OpPing}}
-	if resumed {
-		// Reads behind it see every write that the last connection left unanswered
-		// and that will ever take effect.
-		last = quorumWrite()
-	}
-	send(c.life, cn, last, func(_ *call, reply *wire.Reply) (struct{}, error) {
+	send(c.life, cn, quorumWrite(), func(call *call, reply *wire.Reply) (struct{}, error) {
 		if reply.Code == wire.OK {
 			c.lease.extend(cn.opened, cn.timeout)
 		}
-		close(cn.setUp)
-		return struct{}{}, nil
+		return noResult(call, reply)
 	})
-}
-
-func (c credential) request() *wire.Request {
-	return &wire.Request{Op: wire.Op{Opcode: wire.OpAuth, Data: c.secret}, Scheme: c.scheme}
 }
 
 // keepAlive sends a heartbeat a quarter of the timeout after the last was
@@ -51,11 +41,6 @@ func (c credential) request() *wire.Request {
 // leader has heard of a heartbeat, and then only of the one before.
 func (cn *conn) keepAlive(ctx context.Context) {
 	c, interval := cn.client, cn.timeout/4
-	select {
-	case <-cn.setUp:
-	case <-ctx.Done():
-		return
-	}
 	reported, lastSent := cn.opened, cn.opened
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
@@ -70,12 +55,12 @@ func (cn *conn) keepAlive(ctx context.Context) {
 		}
 		request, sent := &wire.Request{Op: wire.Op{Opcode: wire.OpPing}}, time.Now()
 		var proves time.Time
-		c.mu.Lock()
-		if cn.coordd {
+		if cn.offers.pingLease {
 			proves = sent
 		} else if c.lease.inUse() {
 			request, proves = quorumWrite(), reported
 		}
+		c.mu.Lock()
 		answer := send(ctx, cn, request, noResult)
 		c.mu.Unlock()
 		if _, err := answer.Wait(); err == nil && !proves.IsZero() {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -39,29 +40,34 @@ type lease struct {
 // If the session is in doubt now, Lease waits for it to be confirmed, or for ctx
 // to end. The lease has ctx's values, but does not end with it.
 func (c *Client) Lease(ctx context.Context) (lease context.Context, cancel context.CancelCauseFunc, err error) {
-	l := &c.lease
+	holder := &leaseContext{lease: &c.lease}
+	holder.Context, holder.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	if held, revoked := c.lease.admit(holder, ctx.Done()); !held {
+		return nil, nil, &Error{Op: "confirm the session", Err: cmp.Or(revoked, ctx.Err())}
+	}
+	return holder, holder.release, nil
+}
+
+// admit takes a channel and not a context, which could be a lease's and so need mu.
+func (l *lease) admit(holder *leaseContext, giveUp <-chan struct{}) (held bool, revoked error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.asking++
+	defer func() { l.asking, l.recentlyAsked = l.asking-1, true }()
 	// With less time left than this, the next heartbeat might come too late.
-	for l.revoked == nil && ctx.Err() == nil && time.Until(l.warnAt) <= l.timeout/3 {
-		signal(l.wanted)
-		l.changed.wait(ctx, &l.mu)
+	for l.revoked == nil && time.Until(l.warnAt) <= l.timeout/3 {
+		if signal(l.wanted); !l.changed.wait(giveUp, &l.mu) {
+			return false, nil
+		}
 	}
-	l.asking, l.recentlyAsked = l.asking-1, true
-	if err = l.revoked; err == nil {
-		err = ctx.Err()
+	if l.revoked != nil {
+		return false, l.revoked
 	}
-	if err != nil {
-		return nil, nil, &Error{Op: "confirm the session", Err: err}
-	}
-	holder := &leaseContext{lease: l}
-	holder.Context, holder.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	if l.holders == nil {
 		l.holders = map[*leaseContext]struct{}{}
 	}
 	l.holders[holder] = struct{}{}
-	return holder, holder.release, nil
+	return true, nil
 }
 
 // SafeUntil returns the earliest time at which the session could expire. On

@@ -240,3 +240,22 @@ func linearizableReads(r *Rig) {
 		Equal(r, Must(reader.Stat(r.Ctx, "/", client.Linearizable))(r).Version, i+1)
 	}
 }
+
+func hugeListsComeInPages(r *Rig) {
+	c := r.Client(client.WithDialer(DialDirect))
+	var want []string
+	for i := range 1100 {
+		want = append(want, fmt.Sprintf("%0800d", i))
+		c.CreateAsync(r.Ctx, "/"+want[i], nil)
+	}
+	var listed, walked []string
+	for page, err := range c.ChildPages(r.Ctx, "/") {
+		listed = append(listed, Must(page, err)(r)...)
+	}
+	for node, err := range c.Walk(r.Ctx, "/", client.WalkOptions{SkipData: true}) {
+		walked = append(walked, Must(node, err)(r).Path[1:])
+	}
+	if !slices.Equal(listed, want) || !slices.Equal(walked[1:], want) {
+		r.Errorf("listed %d and walked %d of %d children, or not in order", len(listed), len(walked)-1, len(want))
+	}
+}

@@ -33,6 +33,8 @@ type settings struct {
 	sessionTimeout  time.Duration
 	maxRequestBytes int
 	credentials     []credential
+	sasl            *saslUser
+	failFast        bool
 	acl             []ACL
 	tls             *tls.Config
 	dial            func(ctx context.Context, address string) (net.Conn, error)
@@ -43,6 +45,8 @@ type credential struct {
 	scheme string
 	secret []byte
 }
+
+type saslUser struct{ name, password string }
 
 // WithSessionTimeout asks for a session that outlives its last sign of life by
 // this long. Servers clamp it to their own range: see Client.SessionTimeout.
@@ -56,6 +60,18 @@ func WithDigest(user, password string) Option {
 	return func(s *settings) {
 		s.credentials = append(s.credentials, credential{znode.SchemeDigest, []byte(user + ":" + password)})
 	}
+}
+
+// WithSASL authenticates every connection in the sasl scheme, by DIGEST-MD5. The
+// password does not cross the network, and the server must prove that it knows it.
+func WithSASL(user, password string) Option {
+	return func(s *settings) { s.sasl = &saslUser{user, password} }
+}
+
+// WithFailFast makes Connect give up as soon as every server has turned it away,
+// as a command for people should. It has no effect on reconnecting.
+func WithFailFast() Option {
+	return func(s *settings) { s.failFast = true }
 }
 
 // WithDefaultACL sets the ACL of nodes that are created without one, those of

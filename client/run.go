@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // Run keeps a long-running program in session. It connects and calls work, with
@@ -13,6 +14,7 @@ import (
 //
 // Otherwise, and once ctx has ended, Run returns work's error or Connect's.
 func Run(ctx context.Context, connectString string, work func(context.Context, *Client) error, options ...Option) error {
+	options = append(slices.Clip(options), func(s *settings) { s.failFast = false })
 	for {
 		c, err := Connect(ctx, connectString, options...)
 		again := errors.Is(err, ErrUnreachable)
@@ -31,5 +33,7 @@ func (c *Client) runSession(ctx context.Context, work func(context.Context, *Cli
 	defer cancel(nil)
 	defer context.AfterFunc(c.life, func() { cancel(c.Err()) })()
 	err = work(ctx, c)
+	// Work may have seen an effect of the expiry before the Client has heard of it.
+	_ = c.Close()
 	return errors.Is(c.Err(), ErrSessionExpired) || errors.Is(err, ErrLeaseLapsed) || errors.Is(err, ErrConnectionLost), err
 }

@@ -17,14 +17,14 @@ func runScenarios(t *testing.T, e *ensemble.Ensemble) {
 	rig.Run(t, e,
 		everyOperation, errorsNameThePath, badInputIsRefusedBeforeSending, kindsOfNode, transactions,
 		futuresKeepOrder, concurrentUpdates, walkAndDeleteTree, walkPassesHiddenNodes, chrootThatIsAPrefixOfAnother,
-		linearizableReads,
+		linearizableReads, hugeListsComeInPages,
 
 		lostWriteHasUnknownOutcome, lostReadsAreSentAgain, cancelledCalls, credentialsAreResent, refusedCredentialsEndTheSession,
 		statesAreNeverDropped, expiryWithoutAServer, runCarriesOnWithANewSession, deadHostsAreSkipped, closeRemovesEphemerals,
 		leaseOutlastsTheTimeout, leaseLapsesBeforeExpiry, silentServerIsLeft,
 
 		oneShotWatches, watchesEndWithTheirContext, oneShotWatchesCatchUp, manyWatchesAreRestored, streams,
-		streamsAnnounceGaps, slowConsumerGetsAGap, watchesEndWithTheSession, cancellingOneWatchSparesAnother,
+		streamsCatchUpOrAnnounceAGap, slowConsumerGetsAGap, watchesEndWithTheSession, cancellingOneWatchSparesAnother,
 	)
 	rig.RunAlone(t, e, sessionSurvivesItsServer, quorumIsLost, serversComeBackWiped)
 }

@@ -88,7 +88,7 @@ func (c *Client) awaitState(ctx context.Context, n int) (State, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.states.count < n && ctx.Err() == nil {
-		c.states.changed.wait(ctx, &c.mu)
+		c.states.changed.wait(ctx.Done(), &c.mu)
 	}
 	return c.states.at(n), ctx.Err() == nil
 }

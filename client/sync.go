@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"slices"
 	"sync"
 )
@@ -10,7 +9,7 @@ import (
 // need the mutex that guards the condition.
 type broadcast struct{ raised chan struct{} }
 
-func (b *broadcast) wait(ctx context.Context, mu *sync.Mutex) {
+func (b *broadcast) wait(giveUp <-chan struct{}, mu *sync.Mutex) (wasRaised bool) {
 	if b.raised == nil {
 		b.raised = make(chan struct{})
 	}
@@ -19,7 +18,9 @@ func (b *broadcast) wait(ctx context.Context, mu *sync.Mutex) {
 	defer mu.Lock()
 	select {
 	case <-raised:
-	case <-ctx.Done():
+		return true
+	case <-giveUp:
+		return false
 	}
 }
 

@@ -20,6 +20,9 @@ type WalkOptions struct {
 // The siblings that a walk reads at once. With data, each may be a megabyte.
 const walkWindow, walkDataWindow = 512, 128
 
+// longestUnpaged is the most children that a walk lists in one request.
+const longestUnpaged = 1000
+
 // Walk yields the node at root and all below it, each before its children and
 // those in order of name. It is not a snapshot: nodes that come or go meanwhile
 // may be left out.
@@ -52,7 +55,7 @@ func (w *walk) visit(siblings []string, depth int) bool {
 			reads[i] = w.read(path)
 		}
 		for i, read := range reads {
-			if node, _ := read.Wait(); node.NumChildren > 0 && (w.Depth == 0 || depth < w.Depth) {
+			if node, _ := read.Wait(); w.enters(node, depth) && node.NumChildren <= longestUnpaged {
 				lists[i] = w.client.children(w.ctx, node.Path, false)
 				w.client.submit(&lists[i].call)
 			}
@@ -65,6 +68,10 @@ func (w *walk) visit(siblings []string, depth int) bool {
 		}
 	}
 	return true
+}
+
+func (w *walk) enters(node Node, depth int) bool {
+	return node.NumChildren > 0 && (w.Depth == 0 || depth < w.Depth)
 }
 
 // read is not ordered, so that it survives a lost connection whatever follows it.
@@ -80,18 +87,32 @@ func (w *walk) read(path string) *Future[Node] {
 
 func (w *walk) descend(path string, read *Future[Node], list *Future[[]string], depth int) bool {
 	node, err := read.Wait()
-	var children []string
-	if list != nil {
-		children, err = list.Wait()
-	}
-	switch {
-	case errors.Is(err, ErrNoNode) && depth > 0:
+	if errors.Is(err, ErrNoNode) && depth > 0 {
 		return true
-	case err != nil:
+	} else if err != nil {
 		return w.yield(Node{Path: path}, err) && errors.Is(err, ErrNoAuth)
 	}
-	for i, name := range children {
-		children[i] = Join(path, name)
+	if more := w.yield(node, nil); !more || !w.enters(node, depth) {
+		return more
 	}
-	return w.yield(node, nil) && w.visit(children, depth+1)
+	pages := w.client.ChildPages(w.ctx, path)
+	if list != nil {
+		pages = func(yield func([]string, error) bool) { yield(list.Wait()) }
+	}
+	for children, err := range pages {
+		// The node has gone, or been hidden, since it was read.
+		if errors.Is(err, ErrNoNode) || errors.Is(err, ErrNoAuth) {
+			break
+		} else if err != nil {
+			w.yield(Node{Path: path}, err)
+			return false
+		}
+		for i, name := range children {
+			children[i] = Join(path, name)
+		}
+		if !w.visit(children, depth+1) {
+			return false
+		}
+	}
+	return true
 }

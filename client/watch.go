@@ -85,10 +85,10 @@ func watchOnce[T any](f *Future[T], kind wire.WatchKind) (T, <-chan Event, error
 // Watch reports, in order, every time that the node at path is created, set or
 // deleted, or gains or loses a child. There need not be a node yet.
 //
-// Where events may have been missed, because of a lost connection or because
-// about 100,000 were waiting to be taken, there is a Gap. When ctx ends, the watch
-// is removed from the server and the channel is closed. When the session ends,
-// an Ended comes first.
+// After a lost connection, coordd replays what was missed. There is a Gap instead
+// if its history is too short, on ZooKeeper, and when about 100,000 events are
+// waiting to be taken. When ctx ends, the watch is removed from the server and the
+// channel is closed. When the session ends, an Ended comes first.
 func (c *Client) Watch(ctx context.Context, path string) (<-chan Event, error) {
 	return c.watchAlways(ctx, path, wire.AddPersistent, wire.WatchPersistent)
 }

@@ -157,18 +157,21 @@ func streams(r *Rig) {
 	expect(r, tree, "created /a", "created /a/b", "changed /a/b", "changed /a", "deleted /a/b", "deleted /a")
 }
 
-// A stream either replays what it missed or says that it has not.
-func streamsAnnounceGaps(r *Rig) {
+func streamsCatchUpOrAnnounceAGap(r *Rig) {
 	c, link := r.Connect()
 	other := r.Client()
-	events := Must(c.WatchTree(r.Ctx, "/"))(r)
+	events, once := Must(c.WatchTree(r.Ctx, "/"))(r), watched(c.ExistsWatch(r.Ctx, "/missed"))(r)
 	disconnect(r, c, link)
-	r.OK(Err(other.Create(r.Ctx, "/missed", nil)))
+	r.OK(Err(other.CreateWithParents(r.Ctx, "/missed/too", nil)))
 	link.Mend()
-	if event := Receive(r, events); event.Type != client.Gap && event.Path != "/missed" {
-		r.Fatalf("got %+v", event)
+	expect(r, once, "created /missed")
+	if len(link.Requests(wire.OpResumeWatches)) > 0 {
+		expect(r, events, "created /missed", "created /missed/too")
+	} else {
+		// ZooKeeper's catching up of the one-shot watch looks like any other event.
+		expect(r, events, "gap /", "created /missed")
 	}
-	Equal(r, Must(c.Exists(r.Ctx, "/missed"))(r), true)
+	Equal(r, Must(c.Exists(r.Ctx, "/missed/too"))(r), true)
 	r.OK(Err(other.Create(r.Ctx, "/later", nil)))
 	expect(r, events, "created /later")
 }

@@ -3,18 +3,18 @@ package client
 import (
 	"context"
 
-	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/znode"
 )
-
-// restoreBytes is about the size of one request that restores watches.
-const restoreBytes = 128 << 10
 
 // A watchKey names one watch on the server, which any number of watchers share.
 type watchKey struct {
 	path string // with the chroot
 	kind wire.WatchKind
+}
+
+func (k watchKey) persistent() bool {
+	return k.kind == wire.WatchPersistent || k.kind == wire.WatchRecursive
 }
 
 // A watcher is one caller's watch. It has either once or stream.
@@ -65,6 +65,13 @@ type sharedWatch struct {
 	// any, removing it from the server could undo one of them.
 	expected       int
 	armed, missing bool
+}
+
+func (s *sharedWatch) end(err error) {
+	for w := range s.watchers {
+		w.end(err)
+	}
+	clear(s.watchers)
 }
 
 func (t *watchTable) expect(w *watcher) {
@@ -129,16 +136,22 @@ func (c *Client) tidyWatch(key watchKey, shared *sharedWatch) {
 
 // deliver passes an event to all whom it concerns. The server sends just one,
 // however many of its watches match.
-func (c *Client) deliver(change *wire.Event) {
+func (c *Client) deliver(change *wire.Event, positioned bool) {
 	event := Event{Type: EventType(change.Type), Path: c.clientPath(change.Path), Zxid: max(change.Zxid, 0)}
-	c.fire(watchKey{change.Path, wire.WatchPersistent}, event)
 	if event.Type == Deleted || event.Type == ChildrenChanged {
 		c.fire(watchKey{change.Path, wire.WatchChildren}, event)
 	}
-	if event.Type == ChildrenChanged {
+	if event.Type != ChildrenChanged {
+		c.fire(watchKey{change.Path, wire.WatchData}, event)
+	}
+	if change.Position > 0 {
+		c.cursor = cursor{change.Zxid, change.Position}
+	} else if positioned {
+		return // It is a one-shot watch catching up, and the streams have had a replay.
+	}
+	if c.fire(watchKey{change.Path, wire.WatchPersistent}, event); event.Type == ChildrenChanged {
 		return
 	}
-	c.fire(watchKey{change.Path, wire.WatchData}, event)
 	for path, more := change.Path, c.watches.recursive > 0; more; path, _, _ = znode.Split(path) {
 		c.fire(watchKey{path, wire.WatchRecursive}, event)
 		more = len(path) > len("/")
@@ -155,65 +168,16 @@ func (c *Client) fire(key watchKey, event Event) {
 			w.unhook()
 		}
 	}
-	if key.kind == wire.WatchData || key.kind == wire.WatchChildren {
+	if !key.persistent() {
 		clear(shared.watchers)
 		shared.armed = false
 		c.tidyWatch(key, shared)
 	}
 }
 
-// restoreWatches sets every watch on a new connection. The server fires the
-// one-shot ones whose nodes have changed, but keeps nothing for the streams.
-func (c *Client) restoreWatches(cn *conn) {
-	var batch wire.Watches
-	size := 0
-	flush := func() {
-		request := wire.Request{Op: wire.Op{Opcode: wire.OpSetWatches2}, Watches: batch}
-		request.Watches.Since = c.lastZxid
-		send(c.life, cn, &request, noResult)
-		batch, size = wire.Watches{}, 0
-	}
-	for key, shared := range c.watches.shared {
-		if shared.armed = len(shared.watchers) > 0; !shared.armed {
-			continue
-		}
-		pathBytes := jute.PrefixBytes + len(key.path)
-		if size > 0 && size+pathBytes > min(restoreBytes, c.maxRequestBytes/2) {
-			flush()
-		}
-		list := listFor(&batch, key.kind, shared.missing)
-		*list, size = append(*list, key.path), size+pathBytes
-		for w := range shared.watchers {
-			if w.stream != nil {
-				w.stream.add(Event{Type: Gap})
-			}
-		}
-	}
-	if size > 0 {
-		flush()
-	}
-}
-
-func listFor(batch *wire.Watches, kind wire.WatchKind, missing bool) *[]string {
-	switch {
-	case kind == wire.WatchChildren:
-		return &batch.Children
-	case kind == wire.WatchPersistent:
-		return &batch.Persistent
-	case kind == wire.WatchRecursive:
-		return &batch.Recursive
-	case missing:
-		return &batch.Exist
-	default:
-		return &batch.Data
-	}
-}
-
 func (t *watchTable) endAll(err error) {
 	for _, shared := range t.shared {
-		for w := range shared.watchers {
-			w.end(err)
-		}
+		shared.end(err)
 	}
 	*t = watchTable{}
 }

@@ -25,17 +25,23 @@ const (
 	HoldReply
 )
 
-// A Link carries one client's connections, frame by frame.
+// A Link carries one client's connections, frame by frame. It takes no notice
+// of the handshake, or of the question what the server offers.
 type Link struct {
-	mu        sync.Mutex
-	sockets   []net.Conn
-	down      bool
-	mended    chan struct{}
-	rule      func(*wire.Request) Fate
-	struck    chan struct{}
-	requests  []wire.Request
-	events    int
-	handshake wire.Handshake
+	mu         sync.Mutex
+	sockets    []net.Conn
+	down, deaf bool
+	mended     chan struct{}
+	strike     *strike
+	requests   []wire.Request
+	events     int
+	handshake  wire.Handshake
+}
+
+type strike struct {
+	fate    Fate
+	matches func(*wire.Request) bool
+	met     chan struct{}
 }
 
 var errDown = errors.New("the link is down")
@@ -58,7 +64,7 @@ func (l *Link) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	near, far := net.Pipe()
 	l.sockets = []net.Conn{server, far}
-	r := &relay{link: l, client: far, server: server, fates: map[int32]Fate{}}
+	r := &relay{link: l, client: far, server: server, struck: map[int32]*strike{}}
 	go r.copy(server, far, r.judgeRequest)
 	go r.copy(far, server, r.judgeReply)
 	return near, nil
@@ -81,11 +87,19 @@ func (l *Link) Cut() {
 	l.Drop()
 }
 
-// Mend ends a Cut, and lets a held reply go on.
+// Deafen breaks each connection when a server first speaks, until Mend. So the
+// servers go on hearing the client, and it hears nothing.
+func (l *Link) Deafen() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.deaf = true
+}
+
+// Mend ends a Cut or Deafen, and lets a held reply go on.
 func (l *Link) Mend() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.down = false; l.mended != nil {
+	if l.down, l.deaf = false, false; l.mended != nil {
 		close(l.mended)
 		l.mended = nil
 	}
@@ -101,15 +115,8 @@ func (l *Link) Strike(fate Fate, opcodes ...wire.Opcode) <-chan struct{} {
 func (l *Link) StrikeIf(fate Fate, matches func(*wire.Request) bool) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.struck = make(chan struct{})
-	l.rule = func(request *wire.Request) Fate {
-		if !matches(request) {
-			return Pass
-		}
-		l.rule = nil
-		return fate
-	}
-	return l.struck
+	l.strike = &strike{fate, matches, make(chan struct{})}
+	return l.strike.met
 }
 
 // Requests returns those sent so far that have the opcode, without their data.
@@ -135,7 +142,7 @@ func (l *Link) Events() int {
 type relay struct {
 	link           *Link
 	client, server net.Conn
-	fates          map[int32]Fate
+	struck         map[int32]*strike
 }
 
 func (r *relay) copy(to, from net.Conn, judge func(frame []byte, first bool) (pass bool)) {
@@ -159,7 +166,7 @@ func (r *relay) copy(to, from net.Conn, judge func(frame []byte, first bool) (pa
 
 func (r *relay) judgeRequest(frame []byte, first bool) bool {
 	var request wire.Request
-	if first || request.Decode(frame) != nil {
+	if first || request.Decode(frame) != nil || request.Path == wire.FeaturesPath {
 		return true
 	}
 	l := r.link
@@ -167,17 +174,14 @@ func (r *relay) judgeRequest(frame []byte, first bool) bool {
 	defer l.mu.Unlock()
 	request.Data = nil
 	l.requests = append(l.requests, request)
-	if l.rule == nil {
+	s := l.strike
+	if s == nil || !s.matches(&request) {
 		return true
 	}
-	switch fate := l.rule(&request); fate {
-	case LoseRequest:
-		close(l.struck)
-		return false
-	case LoseReply, HoldReply:
-		r.fates[request.Xid] = fate
+	if l.strike, r.struck[request.Xid] = nil, s; s.fate == LoseRequest {
+		close(s.met)
 	}
-	return true
+	return s.fate != LoseRequest
 }
 
 func (r *relay) judgeReply(frame []byte, first bool) bool {
@@ -187,19 +191,22 @@ func (r *relay) judgeReply(frame []byte, first bool) bool {
 	l := r.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch fate := r.fates[xid]; {
+	switch s := r.struck[xid]; {
+	case l.deaf:
+		return false
 	case first:
 		return l.handshake.Decode(slices.Clone(frame)) == nil
 	case xid == wire.XidEvent:
 		l.events++
-	case fate == LoseReply:
-		close(l.struck)
+	case s == nil:
+	case s.fate == LoseReply:
+		close(s.met)
 		return false
-	case fate == HoldReply:
-		delete(r.fates, xid)
+	case s.fate == HoldReply:
+		delete(r.struck, xid)
 		mended := make(chan struct{})
 		l.mended = mended
-		close(l.struck)
+		close(s.met)
 		l.mu.Unlock()
 		<-mended
 		l.mu.Lock()
