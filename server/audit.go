@@ -39,6 +39,16 @@ func openAudit(cfg *Config) *audit {
 	return a
 }
 
+// resumeAudit is for when the member has caught up. A bookmark that is still
+// ahead is from data that has been replaced, and must not hide new writes.
+func (r *replica) resumeAudit() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.audit != nil {
+		r.audit.last = min(r.audit.last, r.machine.Zxid())
+	}
+}
+
 func (a *audit) close() error {
 	if a == nil {
 		return nil

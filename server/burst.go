@@ -110,6 +110,12 @@ func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
 		}
 		b.server.replica.mu.RLock()
 	}
+	if r := b.server.replica; opcode == wire.OpResumeWatches {
+		r.mu.RUnlock()
+		r.replaying.Lock()
+		defer r.replaying.Unlock()
+		r.mu.RLock()
+	}
 	b.answerLocally(request)
 	b.answered++
 	b.enough = b.out.size() >= b.share || request.weight > 1 && now() > b.arrived.Add(burstDuration)

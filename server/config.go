@@ -36,7 +36,7 @@ const (
 	RequestBytesLimit = 16 << 20
 	// WatchHistoryBytesLimit is the highest WatchHistoryBytes. One connection
 	// must be able to hold the events of the whole history.
-	WatchHistoryBytesLimit = 128 << 20
+	WatchHistoryBytesLimit = 96 << 20
 	// MinSecretLength is the length of the shortest ClusterSecret.
 	MinSecretLength = 16
 )

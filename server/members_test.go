@@ -100,7 +100,7 @@ func TestReconfigReplacesAMember(t *testing.T) {
 			return strings.Contains(exchange(t, addr, []byte("mntr")), "zk_synced_followers\t3")
 		})
 	})
-	c.want(wire.NoQuorum, reconfig("server.4=127.0.0.1:1:2", "", ""))
+	c.want(wire.NoQuorum, reconfig("server.4="+members[2].Address, "", ""))
 	remaining := regexp.MustCompile(`server\.2=.*\n`).ReplaceAllString(c.listing(), "")
 	if text := string(c.do(reconfig("", "", remaining)).Data); strings.Contains(text, "server.2") || strings.Count(text, "server.") != 3 {
 		t.Errorf("the node holds %q", text)
@@ -121,7 +121,7 @@ func TestReconfigReplacesAMember(t *testing.T) {
 func TestLoneServerTakesNoReconfig(t *testing.T) {
 	c := start(t, 1, withReconfig).open(0, long)
 	c.do(auth("root:pw"))
-	if c.want(wire.Unimplemented, reconfig("server.2=127.0.0.1:1:2", "", "")); c.listing() != "" {
+	if c.want(wire.Unimplemented, reconfig("", "2", "")); c.listing() != "" {
 		t.Errorf("the node holds %q", c.listing())
 	}
 }

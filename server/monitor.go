@@ -14,6 +14,7 @@ import (
 	"github.com/coordd/coordd/internal/admin"
 	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/session"
+	"github.com/coordd/coordd/watch"
 	"github.com/coordd/coordd/znode"
 )
 
@@ -33,7 +34,7 @@ func (c *conn) fourLetterWord(word string) (answer string, ok bool) {
 	return admin.Answer(monitor{c.server}, word, c.server.cfg.FourLetterWords, asker)
 }
 
-func (m monitor) mode() admin.Mode {
+func (m monitor) Mode() admin.Mode {
 	switch role := m.node.Role(); {
 	case role == consensus.Unavailable && m.readOnly():
 		return admin.ReadOnly
@@ -48,12 +49,9 @@ func (m monitor) mode() admin.Mode {
 
 func (m monitor) Status() admin.Status {
 	s := admin.Status{
-		Mode: m.mode(), Uptime: time.Since(m.started), Leader: -1, Traffic: m.stats.summary(),
+		Mode: m.Mode(), Uptime: time.Since(m.started), Leader: -1, Traffic: m.stats.summary(),
 		Connections: m.admission.count(), AuthFailures: m.stats.authFailures.Load(),
 		Proposals: m.stats.batchBytes.summary(), BacklogBytes: m.backlog.bytes.Load(),
-	}
-	if s.Mode == admin.NotServing {
-		return s // Whatever is wrong may be holding the replica's lock.
 	}
 	if leader, ok := m.node.Leader(); ok {
 		s.Leader = leader
@@ -140,7 +138,7 @@ func (m monitor) Watches(asker *znode.Caller) (all []admin.Watch) {
 	room := maxListedPaths
 	for c, paths := range r.watches.All() {
 		for path := range paths {
-			if room--; room < 0 {
+			if room -= watch.Weight(path); room < 0 {
 				return all
 			}
 			if discoverable(r.machine.Tree, path, asker) {
@@ -157,9 +155,11 @@ func (m monitor) Sessions(asker *znode.Caller) (all []admin.Session) {
 	machine, room := m.replica.machine, maxListedPaths
 	for lease := range machine.Sessions.All() {
 		paths := machine.Tree.Ephemerals(lease.ID, "")
-		paths = paths[:min(len(paths), room)]
-		room -= len(paths) + 1
-		paths = slices.DeleteFunc(paths, func(path string) bool { return !discoverable(machine.Tree, path, asker) })
+		room--
+		paths = slices.DeleteFunc(paths, func(path string) bool {
+			room -= watch.Weight(path)
+			return room < 0 || !discoverable(machine.Tree, path, asker)
+		})
 		if all = append(all, admin.Session{ID: lease.ID, Expiry: wallTime(lease.Deadline()), Ephemerals: paths}); room <= 0 {
 			break
 		}

@@ -35,6 +35,10 @@ type replica struct {
 	machine *state.Machine
 	history *watch.History
 
+	// replaying is taken before mu to go through the history. Apply then waits
+	// for one reader of it, not for all the clients of a member that has failed.
+	replaying sync.Mutex
+
 	// Changing conns takes both mu and joining, so either is enough to read it.
 	joining sync.Mutex
 	conns   map[session.ConnID]*conn

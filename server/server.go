@@ -187,6 +187,7 @@ func (s *Server) followNode() {
 	for ready := s.Ready(); ; ready = nil {
 		select {
 		case <-ready:
+			s.replica.resumeAudit()
 			s.log.Info("serving", "zxid", s.replica.zxid().String())
 		case <-s.node.Done():
 			return

@@ -130,12 +130,12 @@ func (c *conn) resumeWatches(w *wire.Watches, who *identity) (gap bool, err erro
 	for _, path := range w.Recursive {
 		resumed.Add(c, path, watch.Recursive)
 	}
-	missed, complete := c.server.replica.history.After(w.Since, w.Position)
+	missed, complete := c.server.replica.history.After(watch.Place{Zxid: w.Since, Position: w.Position})
 	var told []*conn
 	var frame []byte
-	for change := range missed {
+	for place, change := range missed {
 		if told = resumed.Fire(told[:0], change.Type, change.Path); len(told) > 0 && change.Policy.Allows(&who.Caller, znode.PermRead) {
-			frame = (&wire.Event{Zxid: change.Zxid, Type: change.Type, Path: change.Path, Position: change.Position}).Append(frame[:0])
+			frame = (&wire.Event{Zxid: place.Zxid, Type: change.Type, Path: change.Path, Position: place.Position}).Append(frame[:0])
 			c.out.addFrame(frame)
 		}
 	}

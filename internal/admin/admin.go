@@ -15,8 +15,10 @@ import (
 // A Source is the member that is asked about. Each call takes its own
 // measurement, and all may be made at once.
 type Source interface {
-	Status() Status
+	// Mode and Settings never wait for the tree.
+	Mode() Mode
 	Settings() Settings
+	Status() Status
 	// Descriptors returns zeros where open files cannot be counted.
 	Descriptors() (open, limit int)
 	Connections() []Connection

@@ -16,7 +16,8 @@ type command struct {
 	// public marks the words that need no whitelist: they show no client, path
 	// or directory, and change nothing.
 	public bool
-	// anyTime marks those that are answered without a quorum too.
+	// anyTime marks those that are answered without a quorum too. Of the Status
+	// they have only the Mode.
 	anyTime bool
 	run     func(*inquiry)
 }
@@ -61,7 +62,10 @@ type inquiry struct {
 func (q *inquiry) printf(format string, args ...any) { fmt.Fprintf(&q.text, format, args...) }
 
 func (c *command) ask(source Source, asker *znode.Caller) *inquiry {
-	q := &inquiry{source: source, asker: asker, status: source.Status(), fields: object{"error": nil}}
+	q := &inquiry{source: source, asker: asker, status: Status{Mode: source.Mode()}, fields: object{"error": nil}}
+	if q.status.Mode != NotServing && !c.anyTime {
+		q.status = source.Status()
+	}
 	if q.status.Mode == NotServing && !c.anyTime {
 		q.printf("%s\n", notServing)
 		q.fields["error"] = notServing
