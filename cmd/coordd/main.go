@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/coordd/coordd/internal/cli"
 )
@@ -19,7 +20,20 @@ func main() {
 			signal.Stop(signals)
 		},
 	})
-	os.Exit(cli.Report(os.Stderr, err))
+	code := cli.Report(os.Stderr, err)
+	if code == cli.ExitInterrupted {
+		dieOfInterrupt()
+	}
+	os.Exit(code)
+}
+
+// dieOfInterrupt ends a shell's loop around the command too, which no exit code
+// does. It returns if the process was started with SIGINT ignored.
+func dieOfInterrupt() {
+	signal.Reset(os.Interrupt)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(os.Interrupt) == nil {
+		time.Sleep(time.Second)
+	}
 }
 
 // untilSignal returns a context that the first SIGINT or SIGTERM cancels.

@@ -85,17 +85,18 @@ func (t *task) forNodes(root string, recursive bool, request func(path string) (
 	if !recursive {
 		return request(root)()
 	}
-	var requests pipeline
-	err := visit(t.client.Walk(t.ctx, root, client.WalkOptions{SkipData: true}), func(node client.Node, hidden bool) error {
-		wait := request(node.Path)
-		requests.add(func() error {
-			// The walk itself reports a hidden node.
-			if err := wait(); !errors.Is(err, client.ErrNoNode) && (!hidden || !errors.Is(err, client.ErrNoAuth)) {
-				return err
-			}
-			return nil
-		})
-		return requests.err
+	// All are found first, since a new ACL may hide what is below its node.
+	var paths []string
+	err := visit(t.client.Walk(t.ctx, root, client.WalkOptions{SkipData: true}), func(node client.Node, _ bool) error {
+		paths = append(paths, node.Path)
+		return nil
 	})
+	if err != nil && !errors.Is(err, client.ErrNoAuth) {
+		return err
+	}
+	var requests pipeline
+	for _, path := range paths {
+		requests.add(ignoring(request(path), client.ErrNoNode))
+	}
 	return cmp.Or(requests.finish(), err)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coordd/coordd/internal/guard"
 	"github.com/coordd/coordd/server"
 )
 
@@ -31,10 +32,14 @@ type Process struct {
 // Run carries out a command line, and leaves the error to Report. Cancelling
 // ctx asks a server to stop, which is not an error.
 func Run(ctx context.Context, p Process) error {
+	if len(p.Args) > 0 && p.Args[0] == guard.Argument {
+		return guard.Serve(p.Args[1:])
+	}
 	root := &cobra.Command{Use: "coordd", Short: "A coordination service for ZooKeeper clients", Version: server.Version}
 	root.SetVersionTemplate("coordd {{.Version}}\n")
 	addGroup(root, "Run an ensemble:", append([]*cobra.Command{serveCommand(p)}, operatorCommands(p)...)...)
 	addGroup(root, "Read and change the tree:", append(treeCommands(p), shellCommand(p))...)
+	addGroup(root, "Coordinate programs:", lockCommand(p), electCommand(p), locksCommand(p))
 	root.AddCommand(compareCommand(p), versionCommand(p))
 	return execute(ctx, root, p)
 }

@@ -19,7 +19,7 @@ const (
 	exitDenied      = 5
 	exitUnreachable = 6
 	exitUnknown     = 7
-	exitInterrupted = 130
+	ExitInterrupted = 130
 )
 
 // UsageError is a fault in how a command was called, as opposed to a
@@ -62,7 +62,7 @@ func exitCode(err error) int {
 	case isAny(err, client.ErrOutcomeUnknown):
 		return exitUnknown
 	case isAny(err, context.Canceled):
-		return exitInterrupted
+		return ExitInterrupted
 	case isAny(err, client.ErrNoNode):
 		return exitNoNode
 	case isAny(err, client.ErrNodeExists, client.ErrBadVersion, client.ErrNotEmpty):

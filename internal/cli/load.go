@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -70,7 +72,7 @@ func (l *loader) spool(ctx context.Context, name string) (*os.File, error) {
 	os.Remove(file.Name())
 	if _, err := interruptibly(ctx, func() (int64, error) { return io.Copy(file, input) }); err != nil {
 		file.Close()
-		return nil, err
+		return nil, fmt.Errorf("copy %q to a temporary file: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	return file, nil
 }

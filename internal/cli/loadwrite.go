@@ -121,21 +121,8 @@ func (w *loading) track(requests *pipeline, wait func() error, undo request) {
 		if err == nil {
 			w.undo = append(w.undo, undo)
 		} else if errors.Is(err, client.ErrOutcomeUnknown) {
-			w.undo = append(w.undo, ifDone(undo))
+			w.undo = append(w.undo, func() func() error { return ignoring(undo(), client.ErrNoNode, client.ErrBadVersion) })
 		}
 		return err
 	})
-}
-
-// ifDone is the undoing of a write that may not have happened.
-func ifDone(undo request) request {
-	return func() func() error {
-		wait := undo()
-		return func() error {
-			if err := wait(); !isAny(err, client.ErrNoNode, client.ErrBadVersion) {
-				return err
-			}
-			return nil
-		}
-	}
 }

@@ -42,3 +42,13 @@ func errorOf[T any](future *client.Future[T]) func() error {
 		return err
 	}
 }
+
+// ignoring returns a wait that takes some errors for success.
+func ignoring(wait func() error, harmless ...error) func() error {
+	return func() error {
+		if err := wait(); !isAny(err, harmless...) {
+			return err
+		}
+		return nil
+	}
+}

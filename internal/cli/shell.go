@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/mattn/go-shellwords"
@@ -96,6 +97,8 @@ func splitWords(line string) ([]string, error) {
 	switch {
 	case !utf8.ValidString(line):
 		return nil, usagef("the line is not UTF-8; take such data from a file with --file")
+	case strings.Contains(strings.TrimRight(line, "\r\n"), "\r"): // Several commands would run together as one.
+		return nil, usagef("there is a carriage return within the line; end lines with LF or CRLF")
 	case err != nil:
 		return nil, usagef("a quote is not closed, or a parenthesis is not quoted")
 	case parser.Position >= 0:
@@ -108,7 +111,12 @@ func splitWords(line string) ([]string, error) {
 func (s *shell) execute(ctx context.Context, p Process) error {
 	p.shell = s
 	root := &cobra.Command{CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
-	root.AddCommand(slices.Concat(treeCommands(p), s.ownCommands(p))...)
+	root.AddCommand(slices.Concat(treeCommands(p), []*cobra.Command{locksCommand(p)}, s.ownCommands(p))...)
+	if name := p.Args[0]; !slices.Contains([]string{"help", "-h", "--help", cobra.ShellCompNoDescRequestCmd}, name) {
+		if cmd, _, _ := root.Find([]string{name}); cmd == root {
+			return usagef("there is no command %q; help lists them", name)
+		}
+	}
 	return execute(ctx, root, p)
 }
 

@@ -57,7 +57,9 @@ func (t *task) run(ctx context.Context, action func() error) (err error) {
 		return err
 	}
 	t.ctx, t.out = ctx, bufio.NewWriter(t.Stdout)
-	err = action()
+	if err = action(); errors.Is(err, client.ErrInvalidACL) {
+		err = fmt.Errorf("%w\nThe server does not know an entry's scheme or ID, or auth:: was given without --user", err)
+	}
 	return cmp.Or(t.out.Flush(), err)
 }
 
