@@ -40,7 +40,7 @@ func Run(ctx context.Context, p Process) error {
 	addGroup(root, "Run an ensemble:", append([]*cobra.Command{serveCommand(p)}, operatorCommands(p)...)...)
 	addGroup(root, "Read and change the tree:", append(treeCommands(p), shellCommand(p))...)
 	addGroup(root, "Coordinate programs:", lockCommand(p), electCommand(p), locksCommand(p))
-	root.AddCommand(compareCommand(p), versionCommand(p))
+	root.AddCommand(benchCommand(p), compareCommand(p), versionCommand(p))
 	return execute(ctx, root, p)
 }
 
@@ -48,7 +48,8 @@ func Run(ctx context.Context, p Process) error {
 func treeCommands(p Process) []*cobra.Command {
 	return []*cobra.Command{
 		lsCommand(p), treeCommand(p), findCommand(p), getCommand(p), statCommand(p), watchCommand(p),
-		createCommand(p), setCommand(p), rmCommand(p), aclCommand(p), whoamiCommand(p), exportCommand(p), loadCommand(p),
+		createCommand(p), setCommand(p), rmCommand(p), aclCommand(p), whoamiCommand(p), quotaCommand(p),
+		exportCommand(p), loadCommand(p),
 	}
 }
 

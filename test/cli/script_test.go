@@ -23,7 +23,9 @@ import (
 const patience = 30 * time.Second
 
 func newEnsemble(t servertest.TB) *servertest.Ensemble {
-	return servertest.New(t, servertest.Options{Configure: func(_ int, cfg *server.Config) { cfg.MinSessionTimeout = time.Second }})
+	return servertest.New(t, servertest.Options{Configure: func(_ int, cfg *server.Config) {
+		cfg.MinSessionTimeout, cfg.EnforceQuota = time.Second, true
+	}})
 }
 
 // environment keeps the command away from all but the test's own server.
