@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultServer         = "127.0.0.1:2181"
-	defaultConnectTimeout = 4 * time.Second
+	defaultConnectTimeout = 10 * time.Second
 	// connectionFlag annotates the flags that help lists apart.
 	connectionFlag = "connection"
 )
@@ -27,6 +27,8 @@ type connection struct {
 	p    Process
 	cmd  *cobra.Command
 	side string // what the names of its flags begin with
+	// patient keeps trying servers that refuse, even without --connect-timeout.
+	patient bool
 	// typed is a password that was asked for, kept for the next session.
 	typed string
 }
@@ -51,19 +53,24 @@ func addSide(cmd *cobra.Command, p Process, side string) *connection {
 func (c *connection) addFlags() {
 	c.flag("user", "`name` to authenticate as; the password is in $"+c.variable("password")+" or a file, or is asked for")
 	c.flag("password-file", "`file` that holds the password")
-	c.cmd.Flags().Bool(c.side+"tls", false, "connect over TLS, which the other --"+c.side+"tls flags imply")
-	c.annotate("tls")
+	c.toggle("sasl", "prove the password by SASL DIGEST-MD5, instead of sending it in the digest scheme")
+	c.toggle("tls", "connect over TLS, which the other --"+c.side+"tls flags imply")
 	c.flag("tls-ca", "PEM `file` of the authorities to trust (default the system's)")
 	c.flag("tls-cert", "PEM `file` with a certificate to present")
 	c.flag("tls-key", "PEM `file` with its key (default the same file)")
 	c.flag("tls-server-name", "`name` that servers' certificates must have (default their host)")
-	c.flag("connect-timeout", fmt.Sprintf("`time` for which to try the servers (default %v)", defaultConnectTimeout))
+	c.flag("connect-timeout", "`time` for which to keep trying the servers, even if all refuse")
 	c.flag("session-timeout", fmt.Sprintf("`time` by which the session outlives a lost connection (default %v)", client.DefaultSessionTimeout))
 	c.flag("max-request-bytes", fmt.Sprintf("the servers' jute.maxbuffer, in `bytes` (default %d)", client.DefaultMaxRequestBytes))
 }
 
 func (c *connection) flag(name, usage string) {
 	c.cmd.Flags().String(c.side+name, "", usage)
+	c.annotate(name)
+}
+
+func (c *connection) toggle(name, usage string) {
+	c.cmd.Flags().Bool(c.side+name, false, usage)
 	c.annotate(name)
 }
 
@@ -107,6 +114,10 @@ func (c *connection) openAt(ctx context.Context, servers string, extra ...client
 	if err != nil {
 		return nil, err
 	}
+	failFast := !c.patient && c.setting("connect-timeout").text == ""
+	if failFast {
+		options = append(options, client.WithFailFast())
+	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
@@ -121,7 +132,7 @@ func (c *connection) openAt(ctx context.Context, servers string, extra ...client
 		case limited.Err() != nil:
 			reason := strings.TrimSuffix(errors.Unwrap(err).Error(), ": "+limited.Err().Error())
 			return nil, reworded{fmt.Sprintf("after %v, %s", patience, reason), client.ErrUnreachable}
-		case !errors.Is(err, client.ErrUnreachable): // Connect itself tries only for a session timeout.
+		case failFast || !errors.Is(err, client.ErrUnreachable): // Connect itself tries only for a session timeout.
 			return nil, err
 		}
 	}
@@ -167,6 +178,15 @@ func (c *connection) duration(name string, unset time.Duration) (time.Duration, 
 		return 0, usagef("%s: %q is not a positive time with a unit, such as 500ms or 10s", value.origin, value.text)
 	}
 	return d, nil
+}
+
+func (c *connection) boolean(name string, unset bool) (bool, error) {
+	value := c.setting(name)
+	on, err := strconv.ParseBool(cmp.Or(value.text, strconv.FormatBool(unset)))
+	if err != nil {
+		return false, usagef("%s: %q is neither true nor false", value.origin, value.text)
+	}
+	return on, nil
 }
 
 func (c *connection) maxRequestBytes() (int, error) {

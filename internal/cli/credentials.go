@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/term"
@@ -20,7 +19,12 @@ import (
 
 func (c *connection) credentials(ctx context.Context) ([]client.Option, error) {
 	user := c.setting("user")
+	sasl, err := c.boolean("sasl", false)
 	switch file := c.setting("password-file"); {
+	case err != nil:
+		return nil, err
+	case user.text == "" && sasl:
+		return nil, usagef("%s needs --%suser", c.setting("sasl").origin, c.side)
 	case user.text == "" && file.text != "":
 		return nil, usagef("%s needs --%suser", file.origin, c.side)
 	case user.text == "":
@@ -30,6 +34,9 @@ func (c *connection) credentials(ctx context.Context) ([]client.Option, error) {
 			user.origin, c.variable("password"), c.side)
 	}
 	password, err := c.password(ctx, user.text)
+	if sasl {
+		return []client.Option{client.WithSASL(user.text, password)}, err
+	}
 	return []client.Option{client.WithDigest(user.text, password)}, err
 }
 
@@ -97,13 +104,11 @@ func readText(name given) ([]byte, error) {
 
 // tlsConfig returns nil for a connection without TLS.
 func (c *connection) tlsConfig() (*tls.Config, error) {
-	wanted, ca, cert, key := c.setting("tls"), c.setting("tls-ca"), c.setting("tls-cert"), c.setting("tls-key")
+	ca, cert, key := c.setting("tls-ca"), c.setting("tls-cert"), c.setting("tls-key")
 	config := &tls.Config{ServerName: c.setting("tls-server-name").text}
 	implied := ca.text+cert.text+key.text+config.ServerName != ""
-	if on, err := strconv.ParseBool(cmp.Or(wanted.text, strconv.FormatBool(implied))); err != nil {
-		return nil, usagef("%s: %q is neither true nor false", wanted.origin, wanted.text)
-	} else if !on {
-		return nil, nil
+	if on, err := c.boolean("tls", implied); err != nil || !on {
+		return nil, err
 	}
 	if ca.text != "" {
 		text, err := readText(ca)

@@ -44,6 +44,7 @@ type holding struct {
 
 func newHolding(cmd *cobra.Command, p Process, prize string) *holding {
 	h := &holding{task: newTask(cmd, p), prize: prize}
+	h.connection.patient = true // Nobody is there to try again after an election.
 	cmd.DisableFlagsInUseLine = true
 	cmd.Flags().DurationVar(&h.timeout, "timeout", 0, "give up after waiting for this `time` (default never)")
 	cmd.Flags().DurationVar(&h.grace, "kill-after", 5*time.Second, "longest `time` from SIGTERM to SIGKILL, when it stops processes")

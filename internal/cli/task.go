@@ -56,6 +56,8 @@ func (t *task) run(ctx context.Context, action func() error) (err error) {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // A watch must not stay on in the shell's session.
 	t.ctx, t.out = ctx, bufio.NewWriter(t.Stdout)
 	if err = action(); errors.Is(err, client.ErrInvalidACL) {
 		err = fmt.Errorf("%w\nThe server does not know an entry's scheme or ID, or auth:: was given without --user", err)

@@ -5,11 +5,11 @@ package cli_test
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"io"
-	"net"
 	"testing"
 
 	"github.com/coordd/coordd/internal/keystore/certtest"
+	"github.com/coordd/coordd/server"
+	"github.com/coordd/coordd/server/servertest"
 	"github.com/coordd/coordd/test/ensemble"
 )
 
@@ -18,23 +18,31 @@ func TestConnecting(t *testing.T) {
 		"a server that refuses is named": func(s *scene) {
 			proxy := ensemble.NewProxy(s, s.server.Addr(0))
 			proxy.Refuse()
-			p := s.start("coordd ls --connect-timeout 500ms --server " + proxy.Addr)
+			p := s.start("coordd ls --server " + proxy.Addr)
 			p.wantExit(6)
-			p.expect("no server could be reached", proxy.Addr)
+			p.expect("coordd: connect: no server could be reached", proxy.Addr)
 			s.start("coordd ls --server " + proxy.Addr + ",$COORDD_SERVER").wantExit(0)
+		},
+		"SASL": func(s *scene) {
+			p := s.start("COORDD_PASSWORD=s3cret coordd whoami --sasl --user amy")
+			p.wantExit(0)
+			p.expect("sasl:amy")
+			s.start("COORDD_PASSWORD=wrong COORDD_SASL=true coordd whoami --user amy").wantExit(5)
 		},
 		"TLS": func(s *scene) {
 			ca := certtest.SelfSigned(s, "ca")
 			s.write("ca", string(ca.TrustStore()))
 			s.write("other", string(certtest.SelfSigned(s, "other").TrustStore()))
 			s.write("own", string(ca.Issue("client").KeyStore()))
-			ls := "coordd ls --server " + s.behindTLS(ca)
-			s.start(ls + " --tls-ca ca --tls-cert own --tls-server-name zk.example").wantExit(0)
+			whoami := "coordd whoami --server " + s.serveTLS(ca)
+			p := s.start(whoami + " --tls-ca ca --tls-cert own --tls-server-name zk.example")
+			p.wantExit(0)
+			p.expect("x509:CN=client")
 			for flags, want := range map[string]string{
 				" --tls-ca other --tls-cert own --tls-server-name zk.example": "unknown authority",
 				" --tls-ca ca --tls-cert own":                                 "cannot validate certificate",
 			} {
-				p := s.start(ls + " --connect-timeout 2s" + flags)
+				p := s.start(whoami + flags)
 				p.wantExit(6)
 				p.expect(want)
 			}
@@ -42,27 +50,14 @@ func TestConnecting(t *testing.T) {
 	})
 }
 
-// behindTLS returns another address of the server, which asks for a certificate.
-func (s *scene) behindTLS(ca *certtest.Identity) string {
-	clients := x509.NewCertPool()
-	clients.AppendCertsFromPEM(ca.TrustStore())
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{
+// serveTLS returns the address of another server, which asks for a certificate.
+func (s *scene) serveTLS(ca *certtest.Identity) string {
+	config := &tls.Config{
 		Certificates: []tls.Certificate{ca.Issue("server", "zk.example").Certificate},
-		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: clients,
-	})
-	must(s, err)
-	s.Cleanup(func() { listener.Close() })
-	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from)
-		to.Close()
+		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool(),
 	}
-	go func() {
-		for outer, err := listener.Accept(); err == nil; outer, err = listener.Accept() {
-			if inner, err := net.Dial("tcp", s.server.Addr(0)); err == nil {
-				go pass(inner, outer)
-				go pass(outer, inner)
-			}
-		}
-	}()
-	return listener.Addr().String()
+	config.ClientCAs.AppendCertsFromPEM(ca.TrustStore())
+	return servertest.New(s, servertest.Options{Configure: func(_ int, cfg *server.Config) {
+		cfg.TLS, cfg.PortUnification = config, true
+	}}).Addr(0)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/coordd/coordd/internal/sasl"
 	"github.com/coordd/coordd/server"
 	"github.com/coordd/coordd/server/servertest"
 	"github.com/coordd/coordd/test/ensemble"
@@ -25,6 +26,7 @@ const patience = 30 * time.Second
 func newEnsemble(t servertest.TB) *servertest.Ensemble {
 	return servertest.New(t, servertest.Options{Configure: func(_ int, cfg *server.Config) {
 		cfg.MinSessionTimeout, cfg.EnforceQuota = time.Second, true
+		cfg.SASL = sasl.WithPasswords(map[string]string{"amy": "s3cret"})
 	}})
 }
 
@@ -54,17 +56,21 @@ func eventually(holds func() bool) bool {
 	return false
 }
 
-// TestScripts gives each file in testdata a server of its own, and in $SILENT an
-// address that accepts and never answers.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	runScripts(t, func(t testing.TB) string { return newEnsemble(t).ConnectString() })
+}
+
+// runScripts gives each file in testdata an empty tree, and in $SILENT an address
+// that accepts and never answers.
+func runScripts(t *testing.T, emptyTree func(testing.TB) (connectString string)) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { silent.Close() })
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			for _, variable := range environment(t, newEnsemble(env.T().(testing.TB)).ConnectString()) {
+			for _, variable := range environment(t, emptyTree(env.T().(testing.TB))) {
 				name, value, _ := strings.Cut(variable, "=")
 				env.Setenv(name, value)
 			}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 const ctrlC, ctrlD, ctrlZ, up = "\x03", "\x04", "\x1a", "\x1b[A"
@@ -30,7 +31,7 @@ func TestOutputOnATerminal(t *testing.T) {
 				coordd tree -d /a; coordd find /a; coordd stat $n; coordd acl -r /a; coordd export /a; coordd create $n; coordd locks $n
 				coordd create -s /a/x- "$(printf '\033[2J')"; coordd locks /a; echo finished`)
 			p.expect(`\x1b]0;title\a\u009b\xff\r`+"\r\nline\r\n", `b\u202ec`, `\x1b[2J`, "finished")
-			if shown := p.shown(); strings.ContainsAny(shown, "\x1b\a\u009b\u202e\xff") {
+			if shown := p.shown(); strings.ContainsAny(shown, "\x1b\a\u009b\u202e") || !utf8.ValidString(shown) {
 				s.Errorf("raw characters in %q", shown)
 			}
 		},
@@ -149,6 +150,19 @@ func TestLockOnATerminal(t *testing.T) {
 			p.expect("sh asks")
 			p.press("one\r")
 			p.expect("got one", "bash> ")
+		},
+		"a shell under the lock has job control": func(s *scene) {
+			p := s.bash()
+			p.press("coordd lock /lock -- env PS1=inner'> ' bash --norc\r")
+			p.expect("inner> ")
+			p.press("sh -c 'echo run$0; exec sleep 60' ning\r")
+			p.expect("running")
+			p.press(ctrlC)
+			p.expect("inner> ")
+			p.press("exit 3\r")
+			p.expect("bash> ")
+			p.press("echo code $?\r")
+			p.expect("code 3")
 		},
 		"Ctrl-C ends a loop around it": func(s *scene) {
 			s.write("asks", asks)
