@@ -98,7 +98,7 @@ type worker struct {
 	version        int32
 }
 
-func (l load) connect(b *testing.B, addresses []string) []*worker {
+func (l load) connect(b testing.TB, addresses []string) []*worker {
 	var workers []*worker
 	for i := range l.sessions {
 		conn, err := wiretest.Open(addresses[i%len(addresses)], 30*time.Second)
@@ -121,7 +121,7 @@ func (l load) connect(b *testing.B, addresses []string) []*worker {
 	return workers
 }
 
-func disconnect(b *testing.B, workers []*worker) {
+func disconnect(b testing.TB, workers []*worker) {
 	for _, w := range workers {
 		_, err := w.conn.Call(wire.Request{Op: wire.Op{Opcode: wire.OpCloseSession}})
 		if err := errors.Join(err, w.conn.Close()); err != nil {
@@ -131,7 +131,7 @@ func disconnect(b *testing.B, workers []*worker) {
 }
 
 // run shares about that many requests among the workers, and returns how many.
-func (l load) run(b *testing.B, workers []*worker, requests int) int {
+func (l load) run(b testing.TB, workers []*worker, requests int) int {
 	each := max(1, requests/len(workers))
 	var running sync.WaitGroup
 	for _, w := range workers {

@@ -1,0 +1,111 @@
+//go:build external
+
+package speed_test
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/internal/wiretest"
+	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/znode"
+)
+
+var saturateFor = flag.Duration("saturate-for", 10*time.Minute, "how long BenchmarkStability lasts")
+
+const (
+	// The tree is large enough for a snapshot to be real work.
+	stabilityNodes = 200_000
+	// shortestTimeout is the least that the ensemble grants.
+	shortestTimeout = 4 * time.Second
+	turn            = 5 * time.Second
+)
+
+// BenchmarkStability saturates an ensemble with each load in turn, and fails on
+// any election, expiry or closed connection. It needs the machine to itself,
+// which is why it is not a test.
+func BenchmarkStability(b *testing.B) {
+	e := ensemble.Coordd(b, 3)
+	fill(b, e.Leader().Addr)
+	logged := func(message string) (count int) {
+		for _, m := range e.Members {
+			count += strings.Count(m.Log(), message)
+		}
+		return count
+	}
+	const newLeader, noLeader, snapshot = `msg="new leader"`, `msg="no leader"`, `msg="took a snapshot"`
+	changes, snapshots := logged(newLeader)+logged(noLeader), logged(snapshot)
+	if changes == 0 {
+		b.Fatal("the first election is not in the logs, so a later one would be missed")
+	}
+
+	var idlers sync.WaitGroup
+	defer idlers.Wait()
+	finished := make(chan struct{})
+	defer close(finished)
+	for _, address := range e.Addrs() {
+		idlers.Go(func() {
+			if err := idle(address, finished); err != nil {
+				b.Errorf("a session that only pings %s: %v", address, err)
+			}
+		})
+	}
+
+	began, requests := time.Now(), 0
+	for i := 0; time.Since(began) < *saturateFor; i++ {
+		l := loads[i%len(loads)]
+		workers := l.connect(b, e.Addrs())
+		for end := time.Now().Add(turn); time.Now().Before(end); {
+			requests += l.run(b, workers, 50*l.sessions*l.inFlight)
+		}
+		disconnect(b, workers)
+		if logged(newLeader)+logged(noLeader) > changes || logged("session expired") > 0 {
+			b.Fatalf("an election or an expiry after %v, under %s", time.Since(began), l.name)
+		}
+	}
+	if snapshots = logged(snapshot) - snapshots; snapshots == 0 {
+		b.Error("no snapshot was taken")
+	}
+	b.ReportMetric(float64(requests), "requests")
+	b.ReportMetric(float64(snapshots), "snapshots")
+	b.ReportMetric(0, "ns/op")
+}
+
+func fill(b *testing.B, address string) {
+	const batch = 500
+	create := wire.Op{Opcode: wire.OpCreate, Path: "/filler-", Data: make([]byte, 100), ACL: znode.OpenACL(), Mode: wire.ModeSequential}
+	multi := wire.Request{Op: wire.Op{Opcode: wire.OpMulti}, Ops: slices.Repeat([]wire.Op{create}, batch)}
+	conn, err := wiretest.Open(address, time.Minute)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for range stabilityNodes / batch {
+		if reply, err := conn.Call(multi); err != nil || reply.Code != wire.OK || reply.Results[0].Opcode == wire.OpError {
+			b.Fatalf("create: %v, %v", reply.Code, err)
+		}
+	}
+	disconnect(b, []*worker{{conn: conn}})
+}
+
+// idle pings as real clients do, every third of the timeout.
+func idle(address string, finished <-chan struct{}) error {
+	conn, err := wiretest.Open(address, shortestTimeout)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for pings := time.Tick(shortestTimeout / 3); err == nil; {
+		select {
+		case <-finished:
+			return nil
+		case <-pings:
+			_, err = conn.Call(wire.Request{Op: wire.Op{Opcode: wire.OpPing}})
+		}
+	}
+	return err
+}
