@@ -1,6 +1,7 @@
 package ensemble
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -16,10 +17,10 @@ type Variant struct {
 	Edits []Edit
 }
 
-// An Edit replaces the one occurrence of Old in a source file.
+// An Edit replaces the one occurrence of Old in some source files.
 type Edit struct {
-	// File is absolute, or relative to the root of the module.
-	File, Old, New string
+	// Files is a glob, absolute or relative to the root of the module.
+	Files, Old, New string
 }
 
 // Build returns the path of a command that lasts until the test ends.
@@ -50,19 +51,24 @@ func (v Variant) Sources(t testing.TB) map[string]string {
 	must(t, err)
 	sources := map[string]string{}
 	for _, edit := range v.Edits {
-		file := edit.File
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(root, file)
+		pattern := edit.Files
+		if !filepath.IsAbs(pattern) {
+			pattern = filepath.Join(root, pattern)
 		}
-		if _, read := sources[file]; !read {
-			text, err := os.ReadFile(file)
+		files, err := filepath.Glob(pattern)
+		must(t, err)
+		found := 0
+		for _, file := range files {
+			original, err := os.ReadFile(file)
 			must(t, err)
-			sources[file] = string(text)
+			if text := cmp.Or(sources[file], string(original)); strings.Contains(text, edit.Old) && !strings.HasSuffix(file, "_test.go") {
+				found += strings.Count(text, edit.Old)
+				sources[file] = strings.Replace(text, edit.Old, edit.New, 1)
+			}
 		}
-		if count := strings.Count(sources[file], edit.Old); count != 1 {
-			t.Fatalf("an edit must be brought up to date: %s has this text %d times, not once:\n%s", edit.File, count, edit.Old)
+		if found != 1 {
+			t.Fatalf("an edit must be brought up to date: this text is in %s %d times, not once:\n%s", edit.Files, found, edit.Old)
 		}
-		sources[file] = strings.Replace(sources[file], edit.Old, edit.New, 1)
 	}
 	return sources
 }
