@@ -53,8 +53,9 @@ type conn struct {
 	// receivingSince is when a frame that is still arriving got its room in the intake.
 	receivingSince atomic.Int64
 
-	// wantsPositions is guarded by the replica's lock.
-	wantsPositions bool
+	// These are set once the client has used resumeWatches, and has read Keeper's
+	// flags. The replica's lock guards them.
+	wantsPositions, speaksKeeper bool
 
 	touched bool // belongs to Apply
 }

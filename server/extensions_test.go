@@ -135,6 +135,13 @@ func TestKeeperReads(t *testing.T) {
 			t.Errorf("filter %d: got %+v and %+v", filter, alone, parts)
 		}
 	}
+	missing := multi(wire.OpMultiRead, op(wire.OpGetData, "/x"), op(wire.OpExists, "/p"))
+	for _, want := range []wire.Opcode{wire.OpError, wire.OpGetData} {
+		if parts := c.do(missing).Results; parts[0].Opcode != want || parts[0].Code != wire.NoNode || parts[1].Stat.NumChildren != 2 {
+			t.Errorf("got %+v, want the failed part to have opcode %d", parts, want)
+		}
+		c.do(op(wire.OpGetData, wire.KeeperFlagsPath))
+	}
 	list.Filter = 3
 	c.want(wire.BadArguments, list)
 }

@@ -100,6 +100,9 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 	switch request.Opcode {
 	case wire.OpMultiRead:
 		reply.Results, err = r.machine.ReadMulti(request.Ops, &who.Caller)
+		for i := 0; c.speaksKeeper && i < len(reply.Results); i++ {
+			reply.Results[i].Opcode = request.Ops[i].Opcode // ClickHouse needs it on a failed part too.
+		}
 	case wire.OpGetEphemerals:
 		reply.Names = r.machine.Ephemerals(c.session, request.Path)
 	case wire.OpWhoAmI:
@@ -113,6 +116,9 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 	default:
 		err = r.machine.Read(&request.Op, &who.Caller, &reply.Result)
 		reply.Path = request.Path // Not sent, but it tells the backlog which replies are alike.
+		if request.Path == wire.KeeperFlagsPath && request.Opcode == wire.OpGetData && err == nil && reply.Stat.Czxid == 0 {
+			c.speaksKeeper = true
+		}
 		if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
 			mode := watch.Children
 			if request.Opcode == wire.OpExists || request.Opcode == wire.OpGetData {

@@ -25,7 +25,8 @@ type Reply struct {
 	Zxid znode.Zxid
 	Result
 	// Results holds the parts of a multi or multiRead. A part that failed has
-	// the Opcode OpError; the reply's own Code stays OK.
+	// the Opcode OpError, except in a multiRead for ClickHouse; the reply's own
+	// Code stays OK.
 	Results    []Result
 	Identities []znode.Identity // whoAmI
 }
@@ -132,14 +133,20 @@ func (r *Reply) codeResults(c *jute.Codec) {
 		for i := range r.Results {
 			part := &r.Results[i]
 			(&partHeader{opcode: part.Opcode, code: part.Code}).run(c)
-			part.code(c)
+			part.codePart(c)
 		}
 		endOfParts(c)
 		return
 	}
 	for header := (partHeader{}); header.run(c); {
 		r.Results = append(r.Results, Result{Opcode: header.opcode, Code: header.code})
-		r.Results[len(r.Results)-1].code(c)
+		r.Results[len(r.Results)-1].codePart(c)
+	}
+}
+
+func (r *Result) codePart(c *jute.Codec) {
+	if r.Code == OK || r.Opcode == OpError {
+		r.code(c)
 	}
 }
 
