@@ -70,11 +70,11 @@ func (s settings) read() (r reading, err error) {
 
 func (s settings) open(r reading) (m material, err error) {
 	if m.pair, err = r.keyStore.keyPair(); err != nil {
-		return m, s.keyStore.blame(err)
+		return m, s.keyStore.blame(r.keyStore.hint(err))
 	}
 	if s.trustStore.location != "" {
 		if m.authorities, err = r.trustStore.authorities(); err != nil {
-			return m, s.trustStore.blame(err)
+			return m, s.trustStore.blame(r.trustStore.hint(err))
 		}
 	}
 	return m, nil

@@ -45,7 +45,16 @@ func (s store) read() (contents, error) {
 	if err != nil {
 		return contents{}, &KeyError{s.key + ".passwordPath", fmt.Errorf("read %q: %w", s.passwordPath, cmp.Or(errors.Unwrap(err), err))}
 	}
-	return contents{string(data), strings.TrimRight(string(password), "\r\n")}, nil
+	line, _, _ := strings.Cut(strings.ReplaceAll(string(password), "\r", "\n"), "\n")
+	return contents{string(data), line}, nil
+}
+
+// hint points out blanks in the password, which count as in ZooKeeper but are hard to see.
+func (c contents) hint(err error) error {
+	if c.password != strings.TrimSpace(c.password) {
+		return fmt.Errorf("%w; note that the password starts or ends with a blank", err)
+	}
+	return err
 }
 
 func (s store) blame(err error) error {

@@ -83,7 +83,7 @@ func TestEveryFormatServesAndVerifies(t *testing.T) {
 			server := load(t, keystore.Clients, root, root,
 				"keyStore.location="+write(t, files.key), "keyStore.password="+password,
 				"trustStore.location="+write(t, files.trust), "trustStore.password=overridden",
-				"trustStore.passwordPath="+write(t, []byte("\ufeff"+password+"\r\n"))).Server()
+				"trustStore.passwordPath="+write(t, []byte("\ufeff"+password+"\r\n \r\n"))).Server()
 			got := handshake(t, server, root.ClientConfig(root.Issue("alice")))
 			must(t, got.err)
 			if served := got.state.PeerCertificates[0].Subject.CommonName; served != "server" || got.identity != "CN=alice" {
@@ -107,6 +107,7 @@ func TestUnusableStoresAreExplained(t *testing.T) {
 		want     string
 	}{
 		{"keyStore", formats["JKS"].key, "hunter2", "password is wrong"},
+		{"keyStore", formats["JKS"].key, password + " ", "ends with a blank"},
 		{"keyStore", formats["PKCS12"].key, "hunter2", "password is wrong"},
 		{"keyStore", formats["encrypted PEM"].key, "hunter2", "password"},
 		{"keyStore", formats["encrypted PEM"].key, "", "no password is set"},
