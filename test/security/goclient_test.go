@@ -31,6 +31,9 @@ func runGoProbe(t *testing.T, l login, task string) string {
 	if l.trust != "" {
 		options = append(options, client.WithTLS(l.tlsConfig(t)))
 	}
+	if l.user != "" {
+		options = append(options, client.WithSASL(l.user, l.password))
+	}
 	if user, password, ok := strings.Cut(l.digest, ":"); ok {
 		options = append(options, client.WithDigest(user, password))
 	}

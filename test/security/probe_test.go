@@ -134,7 +134,7 @@ func startProbes(t *testing.T, java *driver) []probe {
 		{name: "Java", tls: true, sasl: true, kerberos: true, run: java.as("java")},
 		{name: "Curator", tls: true, sasl: true, kerberos: true, run: java.as("curator")},
 		{name: "kazoo", tls: true, sasl: true, kerberos: true, run: kazoo.as("kazoo")},
-		{name: "Go", tls: true, run: runGoProbe},
+		{name: "Go", tls: true, sasl: true, run: runGoProbe},
 		{name: "C", run: c.as("c")}, // Debian builds it without TLS and SASL.
 	}
 }
