@@ -20,6 +20,8 @@ var (
 	ErrNoChildrenForEphemerals = znode.ErrNoChildrenForEphemerals
 	ErrUnimplemented           = wire.ErrUnimplemented
 	ErrQuotaExceeded           = znode.ErrQuotaExceeded
+	ErrNoQuorum                = wire.ErrNoQuorum
+	ErrReconfigDisabled        = wire.ErrReconfigDisabled
 	ErrTooLarge                = errors.New("request is too large")
 )
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 
@@ -104,38 +103,6 @@ func (c *Client) children(ctx context.Context, path string, watch bool) *Future[
 func namesResult(_ *call, reply *wire.Reply) ([]string, error) {
 	slices.Sort(reply.Names)
 	return reply.Names, reply.Code.Err()
-}
-
-// ChildPages yields the names of a node's children in order, some thousands at a
-// time, so that a huge list delays no other request. One that is there throughout
-// is listed exactly once. ZooKeeper has no pages, and gives all the names as one.
-func (c *Client) ChildPages(ctx context.Context, path string) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
-		for after := ""; ; {
-			names, more, err := c.page(ctx, path, after)
-			if more {
-				after = names[len(names)-1]
-			}
-			if !yield(names, err) || !more {
-				return
-			}
-		}
-	}
-}
-
-func (c *Client) page(ctx context.Context, path, after string) (names []string, more bool, err error) {
-	if c.offers().listPage {
-		names, err = onNode(ctx, c, "list", wire.Op{Opcode: wire.OpListPage, Path: path, After: after}, func(_ *call, reply *wire.Reply) ([]string, error) {
-			more = reply.More && len(reply.Names) > 0
-			return reply.Names, reply.Code.Err()
-		}).run()
-		// The session may have moved to ZooKeeper meanwhile.
-		if !errors.Is(err, ErrUnimplemented) {
-			return names, more, err
-		}
-	}
-	names, err = c.Children(ctx, path)
-	return slices.DeleteFunc(names, func(name string) bool { return name <= after }), false, err
 }
 
 // A NodeACL is a node's access control list. Its version is Stat.Aversion.

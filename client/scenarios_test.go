@@ -26,5 +26,5 @@ func runScenarios(t *testing.T, e *ensemble.Ensemble) {
 		oneShotWatches, watchesEndWithTheirContext, oneShotWatchesCatchUp, manyWatchesAreRestored, streams,
 		streamsCatchUpOrAnnounceAGap, slowConsumerGetsAGap, watchesEndWithTheSession, cancellingOneWatchSparesAnother,
 	)
-	rig.RunAlone(t, e, sessionSurvivesItsServer, quorumIsLost, serversComeBackWiped)
+	rig.RunAlone(t, e, sessionSurvivesItsServer, quorumIsLost, serversComeBackWiped, membersAreListedAndRemoved)
 }

@@ -295,3 +295,18 @@ func serversComeBackWiped(r *Rig) {
 	cancel()
 	r.OK(Receive(r, result))
 }
+
+func membersAreListedAndRemoved(r *Rig) {
+	leaving := r.Followers()[0]
+	c, _ := r.ConnectTo(r.Leader().Addr + r.Root)
+	Equal(r, len(Must(c.Ensemble(r.Ctx, client.Linearizable))(r).Servers), 3)
+	change := client.Reconfiguration{Remove: []int64{int64(leaving.ID)}}
+	r.Is(Err(c.Reconfigure(r.Ctx, change)), client.ErrNoAuth)
+	r.OK(c.AddAuth(r.Ctx, "digest", []byte("super:"+SuperPassword)))
+	r.Is(Err(c.Reconfigure(r.Ctx, client.Reconfiguration{Remove: change.Remove, IfVersion: 1 << 50})), client.ErrBadVersion)
+
+	after := Must(c.Reconfigure(r.Ctx, change))(r)
+	Equal(r, len(after.Servers), 2)
+	Equal(r, after.Version > 0 && !strings.Contains(strings.Join(after.Servers, " "), leaving.PeerAddr), true)
+	leaving.Kill()
+}

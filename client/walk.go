@@ -17,102 +17,120 @@ type WalkOptions struct {
 	SkipData bool
 }
 
-// The siblings that a walk reads at once. With data, each may be a megabyte.
-const walkWindow, walkDataWindow = 512, 128
-
-// longestUnpaged is the most children that a walk lists in one request.
-const longestUnpaged = 1000
+// How far ahead a walk reads. With data, each node may be a megabyte.
+const walkWindow, walkDataWindow = 1024, 256
 
 // Walk yields the node at root and all below it, each before its children and
 // those in order of name. It is not a snapshot: nodes that come or go meanwhile
 // may be left out.
 //
-// A node that the ACLs hide is yielded with only its Path and ErrNoAuth, and the
-// walk goes on past it. Any other error is the last thing yielded.
+// Where the ACLs hide a node or its children, it yields only the Path, with
+// ErrNoAuth, and goes on. Any other error is the last thing yielded.
 func (c *Client) Walk(ctx context.Context, root string, options WalkOptions) iter.Seq2[Node, error] {
-	return func(yield func(Node, error) bool) {
-		w := walk{ctx, c, options, yield}
-		w.visit([]string{root}, 0)
+	window := walkDataWindow
+	if options.SkipData {
+		window = walkWindow
 	}
+	return func(yield func(Node, error) bool) {
+		w := walk{ctx, c, options}
+		// What is left to do, with the next thing last.
+		stops := []*stop{{Node: Node{Path: root}}}
+		for len(stops) > 0 {
+			next := stops[len(stops)-1]
+			if !next.read {
+				ahead := max(0, len(stops)-window)
+				stops = append(stops[:ahead], w.resolve(stops[ahead:])...)
+				continue
+			}
+			stops = slices.Delete(stops, len(stops)-1, len(stops))
+			if !yield(next.Node, next.err) || next.err != nil && !errors.Is(next.err, ErrNoAuth) {
+				return
+			}
+		}
+	}
+}
+
+// A stop is a node on a walk's way, or those of its children not yet listed.
+type stop struct {
+	Node
+	depth int
+	err   error
+	read  bool
+
+	children bool
+	after    string
 }
 
 type walk struct {
 	ctx    context.Context
 	client *Client
 	WalkOptions
-	yield func(Node, error) bool
 }
 
-// visit reports whether to go on.
-func (w *walk) visit(siblings []string, depth int) bool {
-	window := walkDataWindow
-	if w.SkipData {
-		window = walkWindow
-	}
-	for paths := range slices.Chunk(siblings, window) {
-		reads, lists := make([]*Future[Node], len(paths)), make([]*Future[[]string], len(paths))
-		for i, path := range paths {
-			reads[i] = w.read(path)
-		}
-		for i, read := range reads {
-			if node, _ := read.Wait(); w.enters(node, depth) && node.NumChildren <= longestUnpaged {
-				lists[i] = w.client.children(w.ctx, node.Path, false)
-				w.client.submit(&lists[i].call)
-			}
-		}
-		for i, path := range paths {
-			if !w.descend(path, reads[i], lists[i], depth) {
-				return false
-			}
-			reads[i], lists[i] = nil, nil
+// resolve takes every stop one step further, in one round trip. It returns them
+// with what they have led to, in the same order: last first.
+func (w *walk) resolve(stops []*stop) (resolved []*stop) {
+	waits := make([]func() []*stop, len(stops))
+	for i, s := range stops {
+		switch {
+		case s.read:
+		case s.children:
+			waits[i] = w.list(s)
+		default:
+			waits[i] = w.read(s)
 		}
 	}
-	return true
+	for i, wait := range waits {
+		if wait == nil {
+			resolved = append(resolved, stops[i])
+		} else {
+			resolved = append(resolved, wait()...)
+		}
+	}
+	return resolved
 }
 
-func (w *walk) enters(node Node, depth int) bool {
-	return node.NumChildren > 0 && (w.Depth == 0 || depth < w.Depth)
-}
-
-// read is not ordered, so that it survives a lost connection whatever follows it.
-func (w *walk) read(path string) *Future[Node] {
-	op := wire.Op{Opcode: wire.OpGetData, Path: path}
+func (w *walk) read(s *stop) (wait func() []*stop) {
+	op := wire.Op{Opcode: wire.OpGetData, Path: s.Path}
 	if w.SkipData {
 		op.Opcode = wire.OpExists
 	}
+	// It is not ordered, so that it survives a lost connection whatever follows it.
 	f := onNode(w.ctx, w.client, "get", op, nodeResult)
 	w.client.submit(&f.call)
-	return f
+	return func() []*stop {
+		node, err := f.Wait()
+		if err != nil {
+			return s.failed(err)
+		}
+		if s.Node, s.read = node, true; node.NumChildren == 0 || w.Depth > 0 && s.depth == w.Depth {
+			return []*stop{s}
+		}
+		return []*stop{{Node: Node{Path: s.Path}, depth: s.depth + 1, children: true}, s}
+	}
 }
 
-func (w *walk) descend(path string, read *Future[Node], list *Future[[]string], depth int) bool {
-	node, err := read.Wait()
-	if errors.Is(err, ErrNoNode) && depth > 0 {
-		return true
-	} else if err != nil {
-		return w.yield(Node{Path: path}, err) && errors.Is(err, ErrNoAuth)
-	}
-	if more := w.yield(node, nil); !more || !w.enters(node, depth) {
-		return more
-	}
-	pages := w.client.ChildPages(w.ctx, path)
-	if list != nil {
-		pages = func(yield func([]string, error) bool) { yield(list.Wait()) }
-	}
-	for children, err := range pages {
-		// The node has gone, or been hidden, since it was read.
-		if errors.Is(err, ErrNoNode) || errors.Is(err, ErrNoAuth) {
-			break
-		} else if err != nil {
-			w.yield(Node{Path: path}, err)
-			return false
+func (w *walk) list(s *stop) (wait func() []*stop) {
+	waitForPage := w.client.askForPage(w.ctx, s.Path, s.after)
+	return func() (stops []*stop) {
+		page, err := waitForPage()
+		if err != nil {
+			return s.failed(err)
 		}
-		for i, name := range children {
-			children[i] = Join(path, name)
+		if s.after = page.last; s.after != "" {
+			stops = append(stops, s)
 		}
-		if !w.visit(children, depth+1) {
-			return false
+		for _, name := range slices.Backward(page.names) {
+			stops = append(stops, &stop{Node: Node{Path: Join(s.Path, name)}, depth: s.depth})
 		}
+		return stops
 	}
-	return true
+}
+
+func (s *stop) failed(err error) []*stop {
+	if s.depth > 0 && errors.Is(err, ErrNoNode) {
+		return nil
+	}
+	s.err, s.read = err, true
+	return []*stop{s}
 }

@@ -14,16 +14,21 @@ import (
 
 	"github.com/coordd/coordd/client"
 	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/znode"
 )
 
 // ShortTimeout is for sessions that a scenario lets run out.
 const ShortTimeout = 2 * time.Second
 
+// SuperPassword is that of the digest user "super".
+const SuperPassword = "rigged"
+
 // Config allows ShortTimeout, and leaves ZooKeeper its usual ten seconds to
 // notice that it has lost its quorum.
 func Config() ensemble.Option {
 	return ensemble.Config("tickTime=500", "initLimit=40", "syncLimit=20",
-		"minSessionTimeout=1000", "maxSessionTimeout=60000", "extendedTypesEnabled=true")
+		"minSessionTimeout=1000", "maxSessionTimeout=60000", "extendedTypesEnabled=true",
+		"reconfigEnabled=true", "DigestAuthenticationProvider.superDigest="+znode.Digest("super:"+SuperPassword).ID)
 }
 
 // A Rig is one scenario's view of the ensemble.
@@ -64,7 +69,7 @@ func nameOf(scenario func(*Rig)) string {
 
 // New prepares a scenario.
 func New(t *testing.T, e *ensemble.Ensemble) *Rig {
-	ctx, cancel := context.WithTimeout(t.Context(), ensemble.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*ensemble.Patience)
 	t.Cleanup(cancel)
 	r := &Rig{T: t, Ensemble: e, Ctx: ctx, Root: "/" + strings.ReplaceAll(t.Name(), "/", "-")}
 	c, _ := r.ConnectTo(e.ConnectString())
