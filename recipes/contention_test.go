@@ -66,7 +66,7 @@ func contention(r *Rig) {
 			})
 		}
 	}
-	workers.Go(func() error { return disturb(running, links) })
+	workers.Go(func() error { return disturb(running, clients, links) })
 	progress := func() {
 		for i, contest := range contests {
 			goal := steps[i].Load() + 5*rivals
@@ -98,11 +98,16 @@ func contention(r *Rig) {
 	}
 }
 
-func disturb(ctx context.Context, links []*Link) error {
+func disturb(ctx context.Context, clients []*client.Client, links []*Link) error {
 	random := rand.New(rand.NewPCG(3, 4))
 	writes := []wire.Opcode{wire.OpCreate2, wire.OpDelete, wire.OpMulti, wire.OpSetData}
 	for ; ctx.Err() == nil; time.Sleep(40 * time.Millisecond) {
-		switch link := links[random.IntN(len(links))]; random.IntN(3) {
+		// Letting it reconnect first keeps a slow machine from doing nothing else.
+		victim := random.IntN(len(links))
+		if err := clients[victim].Sync(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+		switch link := links[victim]; random.IntN(3) {
 		case 0:
 			link.Drop()
 		case 1:
