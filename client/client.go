@@ -100,11 +100,20 @@ func (c *Client) keepConnected(cn *conn, servers *rotation) {
 			if errors.Is(err, ErrUnreachable) {
 				err = fmt.Errorf("%w: %w", ErrSessionExpired, err)
 			}
+			if c.isClosing() {
+				err = ErrClosed // It may well be the reply to Close that was lost.
+			}
 			c.end(err)
 			return
 		}
 		c.adopt(cn)
 	}
+}
+
+func (c *Client) isClosing() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.closing
 }
 
 // adopt makes cn the Client's connection, and queues what it must send first.
@@ -176,8 +185,8 @@ func (c *Client) closeSession() error {
 	_, err := closed.Wait()
 	c.end(ErrClosed)
 	<-c.stopped
-	if errors.Is(err, ErrSessionExpired) || errors.Is(err, ErrAuthFailed) {
-		return nil
+	if errors.Is(err, c.Err()) {
+		return nil // The session has ended, one way or another.
 	}
 	return err
 }

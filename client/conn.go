@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coordd/coordd/internal/jute"
@@ -40,6 +41,8 @@ type conn struct {
 	timeout  time.Duration
 	offers   features
 
+	// hurried is set while a lease depends on ZooKeeper, and so is a heartbeat shorter.
+	hurried atomic.Bool
 	// These belong to the reader. A connection is useful once it has answered a caller.
 	lastHeard time.Time
 	useful    bool
@@ -57,8 +60,12 @@ func (cn *conn) close() { _ = cn.raw.Close() }
 // Read fails when the server has been silent for long enough to have missed a
 // heartbeat and sat out an election, which leaves time to move the session.
 func (cn *conn) Read(p []byte) (int, error) {
-	if cn.timeout > 0 {
-		if err := cn.raw.SetReadDeadline(cn.lastHeard.Add(cn.timeout * 3 / 5)); err != nil {
+	patience := cn.timeout * 3 / 5
+	if cn.hurried.Load() {
+		patience = cn.timeout * 2 / 5
+	}
+	if patience > 0 {
+		if err := cn.raw.SetReadDeadline(cn.lastHeard.Add(patience)); err != nil {
 			return 0, err
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 // quorumWrite is a write that changes nothing. Even on ZooKeeper its answer
 // shows that a quorum follows the server's leader, that the session was alive
-// there, and that the server has caught up. Neither a ping nor a sync does.
+// there, and that the server has caught up. Neither a ping nor a sync does. The
+// check may fail for want of permission, which shows just as much.
 func quorumWrite() *wire.Request {
 	return &wire.Request{Op: wire.Op{Opcode: wire.OpMulti}, Ops: []wire.Op{{Opcode: wire.OpCheck, Path: "/", Version: AnyVersion}}}
 }
@@ -36,12 +37,21 @@ func (cn *conn) confirmSession(resumed bool) {
 // answered, however busy the connection is, and extends the lease by the answers.
 //
 // coordd answers a ping only once the renewal is committed. ZooKeeper's member
-// answers by itself, and tells its leader within half a tick, which is at most a
-// quarter of the timeout. So there it takes a quorum write to show that the
-// leader has heard of a heartbeat, and then only of the one before.
+// answers by itself, and passes the news on when its leader next asks, which is
+// every half tick: a quarter of the shortest timeout that it grants by default.
+// So there a heartbeat can vouch only for the one before, and takes two quorum
+// writes in turn. The first is committed behind the leader's question, and the
+// second reaches the leader behind the member's answer.
 func (cn *conn) keepAlive(ctx context.Context) {
 	c, interval := cn.client, cn.timeout/4
 	reported, lastSent := cn.opened, cn.opened
+	answered := func(request *wire.Request) bool {
+		c.mu.Lock()
+		answer := send(ctx, cn, request, noResult)
+		c.mu.Unlock()
+		_, err := answer.Wait()
+		return err == nil
+	}
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
 	for {
@@ -53,18 +63,13 @@ func (cn *conn) keepAlive(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		request, sent := &wire.Request{Op: wire.Op{Opcode: wire.OpPing}}, time.Now()
-		var proves time.Time
-		if cn.offers.pingLease {
-			proves = sent
-		} else if c.lease.inUse() {
-			request, proves = quorumWrite(), reported
-		}
-		c.mu.Lock()
-		answer := send(ctx, cn, request, noResult)
-		c.mu.Unlock()
-		if _, err := answer.Wait(); err == nil && !proves.IsZero() {
-			c.lease.extend(proves, cn.timeout)
+		sent, byWrites := time.Now(), !cn.offers.pingLease && c.lease.inUse()
+		if cn.hurried.Store(byWrites); !byWrites {
+			if answered(&wire.Request{Op: wire.Op{Opcode: wire.OpPing}}) && cn.offers.pingLease {
+				c.lease.extend(sent, cn.timeout)
+			}
+		} else if first := answered(quorumWrite()); first && answered(quorumWrite()) {
+			c.lease.extend(reported, cn.timeout)
 		}
 		if due {
 			lastSent = sent

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +19,8 @@ var ErrLeaseLapsed = errors.New("the session may be about to expire")
 type lease struct {
 	// wanted asks for a heartbeat now.
 	wanted chan struct{}
+	// hasLapsed is set once a holder has been warned.
+	hasLapsed atomic.Bool
 
 	mu sync.Mutex
 	// The session cannot expire before safeUntil. Holders are warned a sixth of
@@ -133,6 +136,7 @@ func (l *lease) lapseIfDue() {
 	}
 	l.mu.Unlock()
 	for h := range holders {
+		l.hasLapsed.Store(true)
 		h.release(ErrLeaseLapsed)
 	}
 }

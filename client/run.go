@@ -8,7 +8,7 @@ import (
 
 // Run keeps a long-running program in session. It connects and calls work, with
 // a context that ends when ctx or the session does. When work returns, Run closes
-// the session. If that had expired, or work's error is ErrLeaseLapsed or
+// the session. If that had expired, or work failed because a lease lapsed or with
 // ErrConnectionLost, Run connects again, for however long that takes, and calls
 // work afresh. So work is where to create ephemeral nodes and set watches.
 //
@@ -33,7 +33,12 @@ func (c *Client) runSession(ctx context.Context, work func(context.Context, *Cli
 	defer cancel(nil)
 	defer context.AfterFunc(c.life, func() { cancel(c.Err()) })()
 	err = work(ctx, c)
-	// Work may have seen an effect of the expiry before the Client has heard of it.
-	_ = c.Close()
-	return errors.Is(c.Err(), ErrSessionExpired) || errors.Is(err, ErrLeaseLapsed) || errors.Is(err, ErrConnectionLost), err
+	if errors.Is(err, ErrLeaseLapsed) || errors.Is(err, ErrConnectionLost) || errors.Is(err, context.Canceled) && c.lease.hasLapsed.Load() {
+		return true, err
+	}
+	if err != nil {
+		// Work may have seen an effect of the expiry before the Client has heard of it.
+		_ = c.Sync(ctx)
+	}
+	return errors.Is(c.Err(), ErrSessionExpired), err
 }

@@ -21,7 +21,7 @@ func runScenarios(t *testing.T, e *ensemble.Ensemble) {
 
 		lostWriteHasUnknownOutcome, lostReadsAreSentAgain, cancelledCalls, credentialsAreResent, refusedCredentialsEndTheSession,
 		statesAreNeverDropped, expiryWithoutAServer, runCarriesOnWithANewSession, deadHostsAreSkipped, closeRemovesEphemerals,
-		leaseOutlastsTheTimeout, leaseLapsesBeforeExpiry, silentServerIsLeft,
+		leaseOutlastsTheTimeout, leaseLapsesBeforeExpiry, silentServerIsLeft, runDoesNotRepeatFinishedWork, runStartsOverAfterALapse,
 
 		oneShotWatches, watchesEndWithTheirContext, oneShotWatchesCatchUp, manyWatchesAreRestored, streams,
 		streamsCatchUpOrAnnounceAGap, slowConsumerGetsAGap, watchesEndWithTheSession, cancellingOneWatchSparesAnother,

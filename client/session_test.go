@@ -226,9 +226,15 @@ func leaseLapsesBeforeExpiry(r *Rig) {
 }
 
 func silentServerIsLeft(r *Rig) {
-	c, link := r.Connect(client.WithSessionTimeout(2 * ShortTimeout))
+	c, link := r.Connect(client.WithSessionTimeout(3 * ShortTimeout))
+	lease, cancel, err := c.Lease(r.Ctx)
+	r.OK(err)
+	defer cancel(nil)
+	first := c.SafeUntil()
+	r.Until("the lease is extended", func() bool { return c.SafeUntil().After(first) })
 	link.Strike(HoldReply, wire.OpGetData)
 	r.OK(Err(c.Get(r.Ctx, "/")))
+	r.OK(context.Cause(lease))
 	Equal(r, len(link.Requests(wire.OpGetData)), 2)
 }
 
@@ -309,4 +315,33 @@ func membersAreListedAndRemoved(r *Rig) {
 	Equal(r, len(after.Servers), 2)
 	Equal(r, after.Version > 0 && !strings.Contains(strings.Join(after.Servers, " "), leaving.PeerAddr), true)
 	leaving.Kill()
+}
+
+func runDoesNotRepeatFinishedWork(r *Rig) {
+	link, runs := new(Link), 0
+	var last *client.Client
+	r.OK(client.Run(r.Ctx, r.ConnectString(), func(_ context.Context, c *client.Client) error {
+		if runs, last = runs+1, c; runs == 1 {
+			link.Strike(LoseReply, wire.OpCloseSession)
+		}
+		return nil
+	}, client.WithDialer(link.Dial)))
+	Equal(r, runs, 1)
+	Equal(r, last.State(), client.Closed)
+}
+
+func runStartsOverAfterALapse(r *Rig) {
+	link, runs := new(Link), 0
+	r.OK(client.Run(r.Ctx, r.ConnectString(), func(ctx context.Context, c *client.Client) error {
+		lease, cancel, err := c.Lease(ctx)
+		if runs++; err != nil || runs == 2 {
+			return err
+		}
+		defer cancel(nil)
+		defer link.Mend()
+		disconnect(r, c, link)
+		r.Is(Err(c.Get(lease, "/")), context.Canceled)
+		return lease.Err()
+	}, client.WithDialer(link.Dial), short))
+	Equal(r, runs, 2)
 }

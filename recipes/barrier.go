@@ -24,13 +24,16 @@ func (b *Barrier) Raise(ctx context.Context) error { return ensure(ctx, b.client
 // Lower takes the barrier down, unless it is.
 func (b *Barrier) Lower(ctx context.Context) error {
 	raised, err := b.client.Stat(ctx, b.path, client.Linearizable)
-	// After a lost reply, the barrier may be up again for another reason.
-	for now := raised; err == nil && now.Czxid == raised.Czxid; now, err = b.client.Stat(ctx, b.path) {
-		if err = b.client.Delete(ctx, b.path, client.AnyVersion); !errors.Is(err, client.ErrConnectionLost) {
-			break
-		}
+	if err != nil {
+		return ignore(err, client.ErrNoNode)
 	}
-	return ignore(err, client.ErrNoNode)
+	var tx client.Txn
+	tx.Delete(b.path, client.AnyVersion)
+	// After a lost reply, the barrier may be up again for another reason.
+	return ignore(commitUntil(ctx, b.client, &tx, func() (bool, error) {
+		now, err := b.client.Stat(ctx, b.path)
+		return now.Czxid != raised.Czxid, ignore(err, client.ErrNoNode)
+	}), client.ErrNoNode)
 }
 
 // Wait returns once the barrier is down or has been, or when ctx ends.

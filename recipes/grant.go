@@ -18,6 +18,7 @@ type Token int64
 // A Grant is the holding of a lock, a permit or a leadership.
 type Grant struct {
 	ticket *ticket
+	path   string
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// checks all pass for as long as the grant stands, and never again.
@@ -43,15 +44,15 @@ func (t *ticket) grant(ctx context.Context) (*Grant, error) {
 	context.AfterFunc(t.standing, func() { cancel(context.Cause(t.standing)) })
 	context.AfterFunc(lease, func() {
 		switch cause := context.Cause(lease); {
-		case errors.Is(cause, client.ErrLeaseLapsed):
+		case errors.Is(cause, ErrNodeDeleted):
+			t.remove()
+		case t.client.Err() == nil && !isAny(cause, ErrReleased, client.ErrClosed):
 			// Should the session survive, the holder still has the time to stop
 			// that an expiry would have left it.
 			time.AfterFunc(t.client.SessionTimeout()/6, t.remove)
-		case !errors.Is(cause, ErrReleased):
-			t.remove()
 		}
 	})
-	return &Grant{t, lease, cancel, []check{{t.path, client.AnyVersion}}}, nil
+	return &Grant{t, t.path, lease, cancel, []check{{t.path, client.AnyVersion}}}, nil
 }
 
 // Context returns a context for the work done under the grant. It is cancelled
@@ -64,7 +65,7 @@ func (g *Grant) Context() context.Context { return g.ctx }
 func (g *Grant) Token() Token { return Token(g.ticket.czxid) }
 
 // Path returns the path of the grant's node.
-func (g *Grant) Path() string { return g.ticket.path }
+func (g *Grant) Path() string { return g.path }
 
 // Guard adds steps to tx that make it fail with ErrLost unless the grant still
 // stands when it takes effect.
@@ -84,7 +85,9 @@ func (g *Grant) Guard(tx *client.Txn) {
 // harmless, and never touches a later grant.
 func (g *Grant) Release(ctx context.Context) error {
 	cause := g.end()
-	return failed("release", g.Path(), asLoss(cause, g.ticket.awaitRemoval(sparing(ctx))))
+	ctx, cancel := sparing(ctx)
+	defer cancel()
+	return failed("release", g.path, asLoss(cause, g.ticket.awaitRemoval(ctx)))
 }
 
 // asLoss returns ErrLost if the cause of a grant's end, or the error in removing
@@ -111,9 +114,12 @@ func (g *Grant) end() error {
 }
 
 // sparing lets a grant be released with its own context, which that cancels.
-func sparing(ctx context.Context) context.Context {
-	if errors.Is(context.Cause(ctx), ErrReleased) {
-		return context.WithoutCancel(ctx)
+func sparing(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !errors.Is(context.Cause(ctx), ErrReleased) {
+		return ctx, func() {}
 	}
-	return ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	}
+	return context.WithoutCancel(ctx), func() {}
 }

@@ -90,12 +90,15 @@ func (w *WriteGrant) Downgrade(ctx context.Context) (*Grant, error) {
 		return nil, failed("downgrade", t.path, fmt.Errorf("%w: %w", ErrLost, context.Cause(w.ctx)))
 	}
 	read, err := t.grant(ctx)
-	w.end()
-	if err != nil {
-		return nil, failed("downgrade", t.path, err)
+	// The write grant may have lapsed while that waited, and doomed the node.
+	err = asLoss(w.end(), err)
+	ctx, cancel := sparing(ctx)
+	defer cancel()
+	if err == nil {
+		err = t.publish(ctx, append([]byte(w.label), downgradeMark(t.path)...))
 	}
-	if err := t.publish(sparing(ctx), append([]byte(w.label), downgradeMark(t.path)...)); err != nil {
-		_ = read.Release(ctx)
+	if err != nil {
+		t.giveUp(ctx)
 		return nil, failed("downgrade", t.path, err)
 	}
 	return read, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/coordd/coordd/client"
@@ -91,18 +92,19 @@ func lostRepliesDuringLock(r *Rig) {
 	forBothLocks(r, func(newLock func(*client.Client) locker, _ wire.Opcode) {
 		c, link := r.Connect()
 		for _, fate := range []Fate{LoseRequest, LoseReply} {
-			for skip := range 9 {
+			for skip, struck := 0, true; struck; skip++ {
+				link.Strike(Pass)
 				r.OK(ignoreMissing(c.DeleteTree(r.Ctx, "/locks")))
-				left := skip
-				link.StrikeIf(fate, func(*wire.Request) bool {
-					left--
-					return left < 0
-				})
+				var seen atomic.Int64
+				link.StrikeIf(fate, func(*wire.Request) bool { return seen.Add(1) > int64(skip) })
 				g := Must(newLock(c).Lock(r.Ctx))(r)
 				Equal(r, Must(c.Stat(r.Ctx, g.Path()))(r).Czxid, client.Zxid(g.Token()))
 				r.OK(g.Context().Err())
 				r.OK(g.Release(r.Ctx))
 				Equal(r, len(Must(c.Ephemerals(r.Ctx, "/"))(r)), 0)
+				if struck = seen.Load() > int64(skip); !struck && skip < 8 {
+					r.Fatalf("only %d requests were struck", skip)
+				}
 			}
 		}
 	})
@@ -255,7 +257,7 @@ func simpleLockGuardAfterTakeover(r *Rig) {
 	rival := r.Client()
 	old := Must(recipes.NewSimpleLock(c, path).Lock(r.Ctx))(r)
 	link.Cut()
-	r.OK(rival.Delete(r.Ctx, path, 0))
+	r.OK(rival.Delete(r.Ctx, old.Path(), 0))
 	r.Is(guarded(r, rival, old), recipes.ErrLost)
 	next := Must(recipes.NewSimpleLock(rival, path).Lock(r.Ctx))(r)
 	r.Is(guarded(r, rival, old), recipes.ErrLost)
@@ -339,4 +341,25 @@ func semaphoreSizesMustAgree(r *Rig) {
 	r.Is(Err(recipes.NewSemaphore(c, path, 2).Acquire(r.Ctx)), client.ErrBadArguments)
 	r.Is(Err(recipes.NewSemaphore(c, "/other", 0).Acquire(r.Ctx)), client.ErrBadArguments)
 	Equal(r, len(contenders(r, c)), 1)
+}
+
+func downgradeAcrossALapse(r *Rig) {
+	c, link := r.Connect(client.WithSessionTimeout(2 * ShortTimeout))
+	write := Must(recipes.NewRWLock(c, path).Lock(r.Ctx))(r)
+	link.Deafen()
+	r.Until("the lease is nearly over", func() bool { return time.Until(c.SafeUntil()) < c.SessionTimeout()/2 })
+	downgrading := begin(r.Ctx, write.Downgrade)
+	Receive(r, write.Context().Done())
+	link.Mend()
+	r.Is(Err(downgrading.result(r)), recipes.ErrLost, client.ErrLeaseLapsed)
+	awaitNoEphemerals(r, c)
+}
+
+func releaseKeepsTheDeadlineOfADerivedContext(r *Rig) {
+	c, link := r.Connect()
+	g := Must(recipes.NewLock(c, path).Lock(r.Ctx))(r)
+	link.Cut()
+	ctx, cancel := context.WithTimeout(g.Context(), 50*time.Millisecond)
+	defer cancel()
+	r.Is(g.Release(ctx), context.DeadlineExceeded)
 }

@@ -111,7 +111,7 @@ func barrier(r *Rig) {
 	waiter.must(r)
 
 	// A lowering whose reply is lost leaves the next barrier up.
-	held := link.Strike(HoldReply, wire.OpDelete)
+	held := link.Strike(HoldReply, wire.OpMulti)
 	lowering := begin(r.Ctx, noValue(barrier.Lower))
 	Receive(r, held)
 	r.OK(control.Raise(r.Ctx))
@@ -264,4 +264,48 @@ func cacheConverges(r *Rig) {
 	m.converges(r, writer, "/t")
 	cancel()
 	r.Is(Err(following.result(r)), context.Canceled)
+}
+
+// The first attempt takes effect, and the context ends before a second is sent.
+func cutShortAfterALostReply(r *Rig) {
+	c, link := r.Connect()
+	leadership := Must(campaign(c, "a")(r.Ctx))(r)
+	barrier := recipes.NewBarrier(c, "/barrier")
+	for _, change := range []func(context.Context) error{
+		barrier.Raise, barrier.Lower, func(ctx context.Context) error { return leadership.Publish(ctx, nil) },
+	} {
+		ctx, cancel := context.WithCancel(r.Ctx)
+		held := link.Strike(HoldReply, wire.OpCreate2, wire.OpMulti)
+		changing := begin(ctx, noValue(change))
+		Receive(r, held)
+		link.Cut()
+		r.Until("it is disconnected", func() bool { return c.State() == client.Disconnected })
+		cancel()
+		r.Is(Err(changing.result(r)), client.ErrOutcomeUnknown)
+		link.Mend()
+	}
+}
+
+func queueAtItsEdges(r *Rig) {
+	c, link := r.Connect()
+	q := recipes.NewQueue(c, path)
+	r.Is(q.Put(r.Ctx, make([]byte, recipes.MaxItemBytes+1)), client.ErrTooLarge)
+	for _, data := range [][]byte{make([]byte, recipes.MaxItemBytes), []byte("b"), []byte("c")} {
+		r.OK(q.Put(r.Ctx, data))
+	}
+	r.OK(Must(q.Take(r.Ctx))(r).Done(r.Ctx))
+	cancelled, cancel := context.WithCancel(r.Ctx)
+	cancel()
+	r.Is(Err(q.Take(cancelled)), context.Canceled)
+	item := Must(q.Take(r.Ctx))(r)
+	Equal(r, string(item.Data), "b")
+
+	// Another consumer finishes the item while its first is away.
+	rival := r.Client()
+	link.Cut()
+	r.OK(rival.Delete(r.Ctx, item.Path(), 0))
+	r.OK(Must(recipes.NewQueue(rival, path).Take(r.Ctx))(r).Done(r.Ctx))
+	link.Strike(LoseRequest, wire.OpMulti)
+	link.Mend()
+	r.Is(item.Done(r.Ctx), recipes.ErrLost)
 }

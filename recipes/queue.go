@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path"
 	"sync"
 
 	"github.com/coordd/coordd/client"
@@ -27,9 +29,15 @@ type Queue struct {
 // NewQueue returns the queue whose items are the children of path.
 func NewQueue(c *client.Client, path string) *Queue { return &Queue{client: c, path: path} }
 
+// MaxItemBytes leaves room in a request for what a consumer adds in taking the item.
+const MaxItemBytes = 1_000_000
+
 // Put adds an item exactly once, whatever replies are lost. Only if ctx or the
 // session ends meanwhile can the outcome be unknown.
 func (q *Queue) Put(ctx context.Context, data []byte) error {
+	if len(data) > MaxItemBytes {
+		return failed("put into", q.path, fmt.Errorf("%w: %d bytes, and an item's limit is %d", client.ErrTooLarge, len(data), MaxItemBytes))
+	}
 	for {
 		var tx client.Txn
 		tx.Create(client.Join(q.path, uniqueName("item-")), data, client.Sequential)
@@ -48,7 +56,7 @@ func (q *Queue) Put(ctx context.Context, data []byte) error {
 type Item struct {
 	*Grant
 	Data []byte
-	path string
+	item string
 }
 
 // ErrEmpty means that a queue has no item that is not taken.
@@ -82,23 +90,30 @@ func (q *Queue) TryTake(ctx context.Context) (*Item, error) {
 	return item, failed("take from", q.path, err)
 }
 
-func (q *Queue) take(ctx context.Context, options ...client.ReadOption) (*Item, error) {
+func (q *Queue) take(ctx context.Context, options ...client.ReadOption) (item *Item, err error) {
 	for next, ok := q.nextListed(); ok; next, ok = q.nextListed() {
-		if item, err := q.claim(ctx, next); item != nil || err != nil {
+		if item, err = q.claim(ctx, next); err != nil {
+			q.setListed(nil) // It now lacks an item that may be free.
+		}
+		if item != nil || err != nil {
 			return item, err
 		}
 	}
 	names, err := q.client.Children(ctx, q.path, options...)
 	line := lineUp(names)
-	for i, next := range line {
-		if item, err := q.claim(ctx, next); item != nil || err != nil {
-			q.mu.Lock()
-			defer q.mu.Unlock()
-			q.listed = line[i+1:]
-			return item, err
+	for i := 0; i < len(line) && err == nil; i++ {
+		if item, err = q.claim(ctx, line[i]); item != nil {
+			q.setListed(line[i+1:])
+			return item, nil
 		}
 	}
 	return nil, cmp.Or(ignore(err, client.ErrNoNode), ErrEmpty)
+}
+
+func (q *Queue) setListed(line []place) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.listed = line
 }
 
 func (q *Queue) nextListed() (next place, ok bool) {
@@ -138,19 +153,16 @@ func (q *Queue) claim(ctx context.Context, p place) (*Item, error) {
 // item had gone back to the queue. After any other error it may yet do so.
 func (i *Item) Done(ctx context.Context) error {
 	cause := i.end()
-	ctx, c := sparing(ctx), i.ticket.client
+	ctx, cancel := sparing(ctx)
+	defer cancel()
 	var tx client.Txn
 	tx.Delete(i.ticket.path, client.AnyVersion)
-	tx.Delete(i.path, client.AnyVersion)
-	err := commitUntil(ctx, c, &tx, func() (bool, error) {
-		remains, err := c.Exists(ctx, i.path)
-		return !remains, err
-	})
-	if err != nil {
+	tx.Delete(i.item, client.AnyVersion)
+	if err := commitAndForget(ctx, i.ticket.client, &tx, path.Dir(i.item)); err != nil {
 		if i.ticket.remove(); !errors.Is(err, client.ErrOutcomeUnknown) {
 			err = asLoss(cause, err)
 		}
-		return failed("finish", i.path, err)
+		return failed("finish", i.item, err)
 	}
 	// A deferred Release has nothing left to do.
 	i.ticket.removing.Do(func() { close(i.ticket.removed) })

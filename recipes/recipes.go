@@ -1,9 +1,10 @@
 // Package recipes is locks, elections and the other common uses of coordd or
 // ZooKeeper. Every type is safe for concurrent use.
 //
-// Each recipe rides out lost connections by itself. A call that fails or is
+// Each recipe rides out lost connections by itself. A wait that fails or is
 // cancelled leaves nothing behind to block others: its node is removed, in the
-// background if need be, or goes with the session.
+// background if need be, or goes with the session. A change that is cut short by
+// the end of its context or session may fail with client.ErrOutcomeUnknown.
 package recipes
 
 import (
@@ -53,8 +54,12 @@ func failed(op, path string, err error) error {
 
 // repeat carries out a write that is harmless to repeat, until it is answered.
 func repeat(write func() error) error {
-	for {
-		if err := write(); !errors.Is(err, client.ErrConnectionLost) {
+	for unanswered := false; ; unanswered = true {
+		switch err := write(); {
+		case errors.Is(err, client.ErrConnectionLost):
+		case err != nil && unanswered && !errors.Is(err, client.ErrOutcomeUnknown):
+			return fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, err)
+		default:
 			return err
 		}
 	}

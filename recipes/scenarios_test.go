@@ -20,10 +20,11 @@ func runScenarios(t *testing.T, e *ensemble.Ensemble) {
 	Run(t, e,
 		lockIsFairAndWakesOneWaiter, tryLock, tokensRiseAfterThePathIsRecreated, lostRepliesDuringLock, cancelledWaitersLeaveNothing,
 		waiterWhoseSessionExpires, holderWhoseSessionExpires, deletedNodeEndsTheGrant, lapsedGrantIsRemoved,
-		retriedReleaseSparesTheNextGrant, releaseWithACancelledContext,
+		retriedReleaseSparesTheNextGrant, releaseWithACancelledContext, releaseKeepsTheDeadlineOfADerivedContext,
 		simpleLockVanishesBeforeTheWatch, simpleLockGuardAfterTakeover,
-		readerBetweenWriters, downgrade, semaphoreAdmitsInOrder, semaphoreSizesMustAgree,
-		electionIsObserved, groupIsObserved, barrier, doubleBarrier, counter, queue, cacheConverges,
+		readerBetweenWriters, downgrade, downgradeAcrossALapse, semaphoreAdmitsInOrder, semaphoreSizesMustAgree,
+		electionIsObserved, groupIsObserved, barrier, doubleBarrier, counter, queue, queueAtItsEdges, cacheConverges,
+		cutShortAfterALostReply,
 	)
 	RunAlone(t, e, contention, ensembleIsDownForLongerThanTheTimeout)
 }

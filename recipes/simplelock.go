@@ -81,6 +81,7 @@ func (l *SimpleLock) create(ctx context.Context) (*Grant, error) {
 	t.monitor(l.path, receipt.Czxid)
 	g, err := t.grant(ctx)
 	if err == nil {
+		g.path = l.path
 		g.checks = append(g.checks, check{l.path, client.AnyVersion}, check{l.receipts(), turn.Version})
 	}
 	return g, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/coordd/coordd/client"
 )
@@ -113,12 +114,25 @@ func (t *ticket) remove() {
 		}
 		go func() {
 			defer close(t.removed)
-			erase := func() error { return t.erase(context.Background()) }
-			if t.removal = erase(); errors.Is(t.removal, client.ErrConnectionLost) {
-				t.removal = ignore(repeat(erase), client.ErrNoNode)
-			}
+			t.removal = t.insist()
 		}()
 	})
+}
+
+func (t *ticket) insist() error {
+	unanswered := false
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		switch err := t.erase(context.Background()); {
+		case errors.Is(err, client.ErrConnectionLost):
+			unanswered = true
+		case unanswered && errors.Is(err, client.ErrNoNode):
+			return nil
+		case err == nil || t.client.Err() != nil || isAny(err, client.ErrNoNode, client.ErrNoAuth, client.ErrClosed):
+			return err
+		default: // ZooKeeper refuses requests for a while when it is overloaded.
+			time.Sleep(pause)
+		}
+	}
 }
 
 // awaitRemoval is remove, and waits for the result or for ctx to end.
