@@ -119,7 +119,9 @@ var localSync = []ensemble.Edit{{
 	Old:   "b.takeWrite(frame)",
 	New: `
 		if header.Opcode == wire.OpSync && b.answered+b.writeCount+b.pipeline.outstanding() == 0 {
-			b.out.addReply(&wire.Reply{Xid: header.Xid, Zxid: b.server.replica.summary().zxid, Result: wire.Result{Opcode: wire.OpSync}})
+			b.server.replica.mu.RLock()
+			b.out.addReply(&wire.Reply{Xid: header.Xid, Zxid: b.server.replica.machine.Zxid(), Result: wire.Result{Opcode: wire.OpSync}})
+			b.server.replica.mu.RUnlock()
 			b.out.flush()
 		} else {
 			b.takeWrite(frame)
