@@ -38,7 +38,7 @@ func Join(parent, name string) string {
 }
 
 var errBadPath = fmt.Errorf(
-	"%w: a path is / or a series of /name, with no control characters, and no name that is empty, . or ..", ErrBadArguments)
+	`%w: a path is "/" or a series of "/name", with no control characters, and no name that is ".", ".." or empty`, ErrBadArguments)
 
 // locate checks an operation's path and puts it under the chroot.
 func (c *Client) locate(op *wire.Op) error {
