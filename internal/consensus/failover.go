@@ -116,6 +116,7 @@ func (n *Node) handOver() {
 	if !ok {
 		return
 	}
+	n.log.Info("handing over the lead before stopping", "successor", numberOf(successor.id))
 	defer time.AfterFunc(2*silenceTimeout, func() { n.stop(errClosed) }).Stop()
 	if err := n.await(r.LeadershipTransferToServer(successor.id, successor.raftAddress())); err != nil {
 		n.log.Warn("could not hand over the lead", "error", err)

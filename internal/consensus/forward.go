@@ -40,9 +40,26 @@ func (n *Node) logLeader(previous, leader raft.ServerID, term uint64) {
 	switch {
 	case len(n.cfg.Members) < 2 && len(n.seats()) < 2 || n.ctx.Err() != nil:
 	case leader == "":
-		n.log.Info("no leader", "previous", numberOf(previous))
+		n.log.Info("no leader", "previous", numberOf(previous), "reason", n.whyNoLeader(previous))
 	default:
 		n.log.Info("new leader", "leader", numberOf(leader), "term", term)
+	}
+}
+
+// whyNoLeader says what this member saw of the end of a leader's term.
+func (n *Node) whyNoLeader(previous raft.ServerID) string {
+	s, _ := n.seats().find(previous)
+	switch led := previous == n.identity().ID; {
+	case !s.voting:
+		return "it is no longer a voter"
+	case led && n.disk.log.stalledFor() > abdicateAfter:
+		return "this member's disk has stalled"
+	case led && len(n.seats().voters().where(n.answersLately)) < len(n.seats().voters())/2:
+		return "a majority stopped answering this member"
+	case !led && time.Since(n.heardFromLeader.load()) >= leaderLease:
+		return "it fell silent"
+	default:
+		return "a member called an election; its log or the last leader's says why"
 	}
 }
 

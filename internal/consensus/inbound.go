@@ -49,6 +49,8 @@ func (in *inbound) serve() error {
 			err = in.serveBallot(kind, c)
 		case kindChange:
 			err = in.serveChange(c)
+		case kindReport:
+			err = in.serveReport()
 		case kindSnapshot:
 			err = in.serveSnapshot(c)
 		default:

@@ -39,6 +39,7 @@ type logStore struct {
 	// mayWriteLate reports whether this member's own commands may join the backlog.
 	mayWriteLate func() bool
 	backlog      *backlog
+	synced       func(time.Duration) // may be nil
 
 	// writing is held across each write to disk, which began at writeStart.
 	writing    sync.Mutex
@@ -161,6 +162,9 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 
 func (s *logStore) append(entries []*raft.Log) error {
 	return s.write("append to the log", func() error {
+		if s.synced != nil {
+			defer func() { s.synced(s.stalledFor()) }()
+		}
 		return s.wal.Append(entries[0].Index, len(entries), func(c *jute.Codec, nth int) { codeEntry(c, entries[nth]) })
 	})
 }

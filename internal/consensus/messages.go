@@ -24,6 +24,7 @@ const (
 	kindPreVote
 	kindTimeoutNow
 	kindChange
+	kindReport
 	// The last two get no answer.
 	kindCommitNotice
 	kindProposal

@@ -129,6 +129,7 @@ func (n *Node) load(machine StateMachine) error {
 	n.fsm = &fsm{node: n, machine: machine, lastApplied: map[raft.ServerID]mark{}, snapshotDue: newSignal()}
 	d.log.awaitRoom, d.log.bypass, d.snapshots.lost = n.awaitRoom, n.bypass, n.fsm.snapshotDue
 	d.log.mayWriteLate, d.votes.syncLog = n.sharesTheVote, d.log.backlog.drain
+	d.log.synced = n.cfg.Synced
 	if d.loss.Start != nil {
 		n.log.Warn("the log is damaged, but a snapshot holds what it lacks", "damage", d.loss.Start)
 	}
