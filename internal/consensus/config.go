@@ -36,7 +36,7 @@ type Config struct {
 	// SnapshotBytes is the least that is logged between snapshots.
 	SnapshotBytes int64
 
-	// Report is this member's answer to a Survey, and is needed if any member makes one.
+	// Report, if set, gives this member's answer to a Survey.
 	Report func() []byte
 	// Synced, if set, is told how long each append to the log took, with its fsync.
 	Synced func(time.Duration)

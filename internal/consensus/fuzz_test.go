@@ -87,7 +87,8 @@ func FuzzPeerStream(f *testing.F) {
 	f.Add(append(frames(kindSnapshot.with(func(c *jute.Codec) { codeSnapshot(c, &install) }), func(c *jute.Codec) { jute.Fixed(c, payload) }),
 		appendOne(position{2, 3}, entry(position{2, 4}, 3, "c"))...))
 	b := ballot{term: 5, lastIndex: 9, lastTerm: 4}
-	f.Add(frames(kindPreVote.with(b.code), kindVote.with(b.code), kindTimeoutNow.with(b.code), kindChange.with((&change{Member: Member{3, "c:1", true}}).code),
+	f.Add(frames(kindPreVote.with(b.code), kindVote.with(b.code), kindTimeoutNow.with(b.code), kindReport.with(func(*jute.Codec) {}),
+		kindChange.with((&change{Member: Member{3, "c:1", true}}).code),
 		kindProposal.with(func(c *jute.Codec) { jute.Bytes(c, &entry(genesis, 1, "a").Data) })))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		conn := newPuppet(t).link.conn.(*net.TCPConn)

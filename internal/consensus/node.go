@@ -84,6 +84,9 @@ func Open(cfg Config, machine StateMachine) (_ *Node, err error) {
 		damageWarning: rate.Sometimes{Interval: time.Minute}, refusalWarning: rate.Sometimes{Interval: time.Minute},
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	if cfg.Report == nil {
+		n.cfg.Report = func() []byte { return nil }
+	}
 	if cfg.Dial == nil {
 		n.cfg.Dial = newDialer(n.ctx).dial
 	}

@@ -178,7 +178,7 @@ func (n *Node) finishRepair() {
 // bypass is told of an entry that has gone bad since the start. If it has been
 // applied, a new snapshot takes its place; otherwise the next start repairs it.
 func (n *Node) bypass(index uint64, damage error) bool {
-	if index > max(n.fsm.index.Load(), n.disk.snapshots.index(0)) {
+	if index > n.applied() {
 		return false
 	}
 	n.damageWarning.Do(func() { n.log.Warn("found damage in the log; a snapshot takes its place", "error", damage) })

@@ -74,6 +74,9 @@ func (n *Node) answersLately(s seat) bool {
 	return time.Since(n.transport.lastAnswer(s.id)) < leaderLease
 }
 
+// applied returns the index of the last entry applied, or loaded with a snapshot.
+func (n *Node) applied() uint64 { return max(n.fsm.index.Load(), n.disk.snapshots.index(0)) }
+
 // CaughtUp is closed once this member has applied everything that was
 // committed before it started.
 func (n *Node) CaughtUp() <-chan struct{} { return n.proposer.caughtUp }

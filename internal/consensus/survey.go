@@ -64,5 +64,5 @@ func (n *Node) Progress() Progress {
 	if r == nil {
 		return Progress{}
 	}
-	return Progress{r.CurrentTerm(), r.LastIndex(), r.CommitIndex(), n.fsm.index.Load()}
+	return Progress{r.CurrentTerm(), r.LastIndex(), r.CommitIndex(), n.applied()}
 }
