@@ -27,11 +27,12 @@ type compareFlags struct {
 func compareCommand(p Process) *cobra.Command {
 	cmd := comparisonCommand(p, compare.Families...)
 	cmd.Use = "compare"
-	cmd.Short = "Measure what the classic peer algorithms cost, and how they fail"
+	cmd.Short = "Measure what the classic peer algorithms and coordd cost, and how they fail"
 	cmd.Long = cmd.Short + `.
 
-It needs no server. Without a subcommand it compares every family. Runs are
-simulated, and repeat exactly for a seed, unless --tcp is given.`
+It needs no server. Without a subcommand it compares every family. The classic
+algorithms are simulated, and repeat exactly for a seed, unless --tcp is given.
+coordd's locks and election run on a real ensemble inside this process.`
 	for _, family := range compare.Families {
 		sub := comparisonCommand(p, family)
 		sub.Use, sub.Short = family.Name, family.Summary
@@ -59,11 +60,11 @@ func comparisonCommand(p Process, families ...*compare.Family) *cobra.Command {
 	flags.IntVar(&f.Nodes, "nodes", f.Nodes, "`number` of peers")
 	flags.Uint64Var(&f.Seed, "seed", f.Seed, "`number` that decides every random choice")
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of tables")
-	flags.BoolVar(&f.TCP, "tcp", false, "measure over real TCP on loopback; faults are still simulated")
+	flags.BoolVar(&f.TCP, "tcp", false, "measure over real TCP on loopback, and show coordd's times too")
 	flags.DurationVar(&f.Delay, "delay", f.Delay, "average `time` that a simulated message takes")
 	flags.BoolVar(&f.Reorder, "reorder", false, "let simulated messages overtake each other")
 	flags.Float64Var(&f.Loss, "loss", 0, "`probability` that a simulated message is lost")
-	flags.IntVar(&f.Trials, "trials", 0, "`number` of runs for each fault (default 100, and fewer above 10 peers)")
+	flags.IntVar(&f.Trials, "trials", 0, "`number` of runs for each fault (default 100, and fewer above 10 peers); coordd gets one in 100")
 	if len(families) > 1 {
 		return cmd
 	}
@@ -110,6 +111,9 @@ func (f *compareFlags) check(cmd *cobra.Command, families []*compare.Family) err
 				errs = append(errs, usagef("--%s is for the simulator; leave it out, or leave out --tcp", name))
 			}
 		}
+	}
+	if i := slices.IndexFunc(f.Algorithms, families[0].OnEnsemble); i >= 0 && f.Unreliable() {
+		errs = append(errs, usagef("--loss and --reorder are for the simulator, and %s runs over real TCP", f.Algorithms[i]))
 	}
 	if f.diagram != "" {
 		errs = append(errs, within("with --diagram, --nodes", f.Nodes, 2, compare.MaxDiagramNodes))

@@ -1,4 +1,5 @@
-// Package compare measures what the classic algorithms cost and how they fail.
+// Package compare measures what the classic algorithms and coordd's recipes cost,
+// and how they fail.
 package compare
 
 import (
@@ -7,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Options describes the runs. The command line documents and checks them.
@@ -19,6 +22,7 @@ type Options struct {
 	Trials int
 
 	// TCP measures costs over loopback. Faults are simulated all the same.
+	// The recipes always run over TCP, but show their times only with this.
 	TCP bool
 	// A simulated message takes from half to one and a half times Delay.
 	Delay   time.Duration
@@ -32,6 +36,9 @@ type Options struct {
 	Initiators int
 	// Skew is how far a bank's clocks may be from the true time.
 	Skew time.Duration
+
+	// skipIdle saves the time that it takes to watch an idle ensemble.
+	skipIdle bool
 }
 
 // A Family is the algorithms that solve one problem.
@@ -62,8 +69,8 @@ type algorithm struct {
 type runner interface {
 	// measure runs the algorithm with no fault but the network's own.
 	measure(ctx context.Context, o Options, row *Row) (run, error)
-	// suffer runs it in the simulator, through one fault. Which peer suffers
-	// depends on the number of the trial.
+	// suffer runs it through one fault. Which peer suffers may depend on
+	// the number of the trial.
 	suffer(ctx context.Context, o Options, fault string, trial int) (run, error)
 }
 
@@ -105,7 +112,7 @@ type Row struct {
 	Algorithm string `json:"algorithm"`
 	Formula   string `json:"formula"`
 	Predicted int    `json:"predicted"`
-	// Messages and ByKind are for one entry, election or snapshot.
+	// Messages and ByKind are for one entry, election or snapshot. A recipe's are its clients'.
 	Messages float64            `json:"messages"`
 	ByKind   map[string]float64 `json:"messagesByKind"`
 	// Outcome is that of the measured run, which had no fault but the network's own.
@@ -114,6 +121,7 @@ type Row struct {
 	Mutex    *MutexFigures    `json:"mutex,omitempty"`
 	Election *ElectionFigures `json:"election,omitempty"`
 	Snapshot *SnapshotFigures `json:"snapshot,omitempty"`
+	Ensemble *EnsembleFigures `json:"ensemble,omitempty"`
 
 	Faults []Tally `json:"faults"`
 }
@@ -140,28 +148,67 @@ func (f *Family) Compare(ctx context.Context, o Options) (*Report, error) {
 	if o.TCP {
 		report.Network = "tcp"
 	}
-	for _, a := range f.chosen(o) {
-		row := Row{Algorithm: a.name, Formula: a.formula, Predicted: a.predict(o), Faults: []Tally{}}
-		measured, err := a.measure(ctx, o, &row)
-		if err != nil {
-			return nil, fmt.Errorf("measure %s: %w", a.name, err)
-		}
-		row.Outcome = measured.outcome
-		for _, fault := range f.chosenFaults(o) {
-			tally, _, err := a.try(ctx, o, fault)
-			if err != nil {
-				return nil, err
+	chosen, faults := f.chosen(o), f.chosenFaults(o)
+	report.Rows = make([]Row, len(chosen))
+	// Runs on an ensemble mostly wait, so they go together, after any that are timed.
+	var alone, together []func(context.Context) error
+	for i, a := range chosen {
+		row := &report.Rows[i]
+		*row = Row{Algorithm: a.name, Formula: a.formula, Predicted: a.predict(o), Faults: make([]Tally, len(faults))}
+		measurements, trials := &alone, &alone
+		if a.onEnsemble() {
+			if trials = &together; !o.TCP {
+				measurements = &together
 			}
-			row.Faults = append(row.Faults, tally)
 		}
-		report.Rows = append(report.Rows, row)
+		*measurements = append(*measurements, func(ctx context.Context) error {
+			measured, err := a.measure(ctx, o, row)
+			if err != nil {
+				return fmt.Errorf("measure %s: %w", a.name, err)
+			}
+			row.Outcome = measured.outcome
+			return nil
+		})
+		for j, fault := range faults {
+			*trials = append(*trials, func(ctx context.Context) (err error) {
+				row.Faults[j], _, err = a.try(ctx, o, fault)
+				return err
+			})
+		}
+	}
+	if err := runAll(ctx, alone, 1); err != nil {
+		return nil, err
+	}
+	if err := runAll(ctx, together, maxEnsembles); err != nil {
+		return nil, err
 	}
 	return report, nil
 }
 
-func (f *Family) chosen(o Options) []algorithm {
-	return slices.DeleteFunc(slices.Clone(f.algorithms), func(a algorithm) bool { return !chooses(o.Algorithms, a.name) })
+// runAll stops at the first error.
+func runAll(ctx context.Context, jobs []func(context.Context) error, atOnce int) error {
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(atOnce)
+	for _, job := range jobs {
+		running.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return job(ctx)
+		})
+	}
+	return running.Wait()
 }
+
+// chosen leaves the recipes out on a network that only the simulator has.
+func (f *Family) chosen(o Options) []algorithm {
+	return slices.DeleteFunc(slices.Clone(f.algorithms), func(a algorithm) bool {
+		return !chooses(o.Algorithms, a.name) || a.onEnsemble() && o.Unreliable()
+	})
+}
+
+// Unreliable reports whether the network loses or reorders messages.
+func (o Options) Unreliable() bool { return o.Reorder || o.Loss > 0 }
 
 func (f *Family) chosenFaults(o Options) []string {
 	return slices.DeleteFunc(slices.Clone(f.Faults), func(fault string) bool { return !chooses(o.Faults, fault) })
@@ -172,6 +219,9 @@ func chooses(names []string, name string) bool { return names == nil || slices.C
 // try runs the trials of a fault, and returns the first of the worst too.
 func (a algorithm) try(ctx context.Context, o Options, fault string) (tally Tally, worst run, err error) {
 	tally.Fault, o.TCP = fault, false
+	if a.onEnsemble() {
+		o = o.forEnsemble()
+	}
 	for trial := range o.trials() {
 		r, err := a.suffer(ctx, o, fault, trial)
 		if err != nil {

@@ -28,6 +28,7 @@ func (f *Family) Diagram(ctx context.Context, o Options) ([]byte, error) {
 		_, r, err = a.try(ctx, o, faults[0])
 		title = fmt.Sprintf("%s, %s: %v", a.name, faults[0], r.outcome)
 	} else {
+		o.TCP, o.skipIdle = o.TCP || a.onEnsemble(), true
 		r, err = a.measure(ctx, o, new(Row))
 		title = fmt.Sprintf("%s, %s", a.name, o.network())
 	}

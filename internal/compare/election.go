@@ -32,6 +32,9 @@ var Election = Family{
 			// A large group has rarer heartbeats, or they would be most of the run.
 			return bully.Config{AnswerTimeout: o.timeout(), Heartbeat: time.Duration(o.Nodes) * o.Delay}.New(p)
 		})},
+		// Each peer gets an event, lists the line and watches its head. The old leader
+		// deletes its node and spends 8 to stand again, and the new one lists the line.
+		{"coordd-election", "5N+12", func(o Options) int { return 5*o.Nodes + 12 }, serviceElection},
 	},
 	setting: func(o Options) string { return fmt.Sprintf("begun by the lowest %d", o.Initiators) },
 	columns: []column{

@@ -43,6 +43,12 @@ var Mutex = Family{
 		{"voting", "3N alone", func(o Options) int { return 3 * o.Nodes }, newMutex(func(o Options, p classic.Place) *voting.Peer {
 			return voting.Config{Timeout: o.timeout(), Backoff: o.Hold + 2*o.Delay, Seed: o.Seed}.New(p)
 		})},
+		// Alone: create, watch it, list and delete, with their replies, and the watch's
+		// event. Waiting adds a watch on the node ahead, its event, and another listing.
+		{"coordd-lock", "9 to 14", func(Options) int { return 14 }, fairLock},
+		// Alone: the same without the listing. Each release can cost every
+		// other peer an event, a create that fails and a new watch.
+		{"coordd-simple", "7 to 5N+2", func(o Options) int { return 5*o.Nodes + 2 }, simpleLock},
 	},
 	setting: func(o Options) string {
 		return fmt.Sprintf("%d entering %d times each, to hold for %v and think for about %v", o.contenders(), o.Entries, o.Hold, o.Think)
@@ -56,7 +62,12 @@ var Mutex = Family{
 			return r.Mutex.MeanHandOff.String()
 		}},
 		{"overtaken", func(r Row) string { return fmt.Sprint(r.Mutex.MostOvertaken) }},
-		{"idle", func(r Row) string { return fmt.Sprintf("%.0f/s", r.Mutex.IdleMessagesPerSecond) }},
+		{"idle", func(r Row) string {
+			if r.Ensemble != nil {
+				return fmt.Sprintf("%.0f+%.0f/s", r.Mutex.IdleMessagesPerSecond, r.Ensemble.IdleReplicationPerSecond)
+			}
+			return fmt.Sprintf("%.0f/s", r.Mutex.IdleMessagesPerSecond)
+		}},
 	},
 }
 
@@ -162,72 +173,14 @@ func (r mutexRunner[M]) idleRate(ctx context.Context, o Options) (perSecond floa
 // holder would overlap the first.
 func (r mutexRunner[M]) suffer(ctx context.Context, o Options, fault string, trial int) (run, error) {
 	o.Think, o.Hold = 0, 20*o.Delay
-	t := mutexTrial[M]{owed: slices.Repeat([]int{trialEntries}, o.Nodes)}
-	if fault == idleCrash {
-		t.owed[trial%o.Nodes] = 0
-	}
-	t.simulation = simulate(ctx, o, r.contending(o, func(id classic.ID) int { return t.owed[id] }))
+	t := newMutexTrial[M](o, fault, trial)
+	s := simulate(ctx, o, r.contending(o, func(id classic.ID) int { return t.owed[id] }))
 
-	finished := t.reach(t.following(count[M](classic.Entered, 1+t.random.IntN(max(2, o.Nodes-1)))))
+	finished := s.reach(t.following(count[M](classic.Entered, 1+s.random.IntN(max(2, o.Nodes-1)))))
 	if finished {
-		t.run(time.Duration(t.random.Int64N(int64(o.Hold/2))), t.following(func(classic.Event[M]) bool { return false }))
-		t.strike(fault, trial)
-		allServed := func(classic.Event[M]) bool { return slices.Max(t.owed) <= 0 }
-		finished = slices.Max(t.owed) <= 0 || t.reach(t.following(allServed))
+		s.run(time.Duration(s.random.Int64N(int64(o.Hold/2))), t.following(func(classic.Event[M]) bool { return false }))
+		t.strike(s, fault, trial)
+		finished = t.allServed() || s.reach(t.following(func(classic.Event[M]) bool { return t.allServed() }))
 	}
-	return run{judge(check.Exclusion(t.Trace()) != nil, finished), draw(t.Trace(), o.Nodes)}, t.err
-}
-
-const trialEntries = 3
-
-// A mutexTrial is one run through a fault.
-type mutexTrial[M classic.Message] struct {
-	*simulation[M, classic.Machine[M]]
-	holder classic.ID
-	// owed counts the entries that each peer must still make for the mutex to have carried on.
-	owed []int
-}
-
-// following returns the same goal, which also keeps the trial up to date.
-func (t *mutexTrial[M]) following(met goal[M]) goal[M] {
-	return func(e classic.Event[M]) bool {
-		switch e.Kind {
-		case classic.Entered:
-			t.holder = e.Node
-		case classic.Exited:
-			t.owed[e.Node]--
-		}
-		return met(e)
-	}
-}
-
-func (t *mutexTrial[M]) strike(fault string, trial int) {
-	nodes := len(t.owed)
-	others := slices.DeleteFunc(peersFrom(trial, nodes), func(id classic.ID) bool { return id == t.holder })
-	crash := func(id classic.ID) {
-		t.owed[id] = 0
-		t.Crash(id)
-	}
-	switch waiting := check.Waiting(t.Trace()); {
-	case fault == holderCrash:
-		crash(t.holder)
-	case fault == waiterCrash && len(waiting) > 0:
-		crash(waiting[trial%len(waiting)])
-	case fault == restart, fault == massRestart:
-		if fault == restart {
-			others = others[:1]
-		}
-		for _, id := range others[:min(len(others), nodes/2+1)] {
-			t.owed[id] = trialEntries
-			t.Restart(id)
-		}
-	case fault == partition:
-		side := others[:minoritySize(nodes)]
-		for _, id := range side {
-			t.owed[id] = 0
-		}
-		t.Partition(side...)
-	default:
-		crash(others[0])
-	}
+	return run{judge(check.Exclusion(s.Trace()) != nil, finished), draw(s.Trace(), o.Nodes)}, s.err
 }

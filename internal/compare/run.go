@@ -2,8 +2,10 @@ package compare
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -148,12 +150,23 @@ func judge(unsafe, finished bool) Outcome {
 	}
 }
 
-// Millis is a time in milliseconds.
+// Millis is a time in milliseconds, or NaN for one that is withheld.
 type Millis float64
 
 func millis(d time.Duration) Millis { return Millis(d) / Millis(time.Millisecond) }
 
+// MarshalJSON gives null for a time that is withheld.
+func (m Millis) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(m)) {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(m))
+}
+
 func (m Millis) String() string {
+	if math.IsNaN(float64(m)) {
+		return "-"
+	}
 	if m < 10 {
 		return fmt.Sprintf("%.2f ms", float64(m))
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // palette can be told apart with any common kind of colour blindness.
-var palette = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"}
+var palette = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", ink, "#882255"}
 
 const (
 	ink   = "#222222"

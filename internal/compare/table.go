@@ -18,12 +18,22 @@ func (r *Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s among %d peers, %s\n%s\n\n", f.Name, f.unit, o.Nodes, o.network(), f.setting(o))
 
-	columns := append([]column{
+	columns := []column{
 		{"formula", func(row Row) string { return row.Formula }},
 		{"predicted", func(row Row) string { return fmt.Sprint(row.Predicted) }},
-		{"counted", func(row Row) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", row.Messages), ".0") }},
-	}, f.columns...)
-	if o.Reorder || o.Loss > 0 {
+		{"counted", func(row Row) string { return brief(row.Messages) }},
+	}
+	hasRecipes := slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Ensemble != nil })
+	if hasRecipes {
+		columns = append(columns, column{"replication", func(row Row) string {
+			if row.Ensemble == nil {
+				return "-"
+			}
+			return brief(row.Ensemble.Replication)
+		}})
+	}
+	columns = append(columns, f.columns...)
+	if o.Unreliable() || slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Outcome != CarriedOn }) {
 		columns = append(columns, column{"outcome", func(row Row) string { return row.Outcome.String() }})
 	}
 	r.tabulate(&text, "algorithm", columns)
@@ -36,8 +46,25 @@ func (r *Report) String() string {
 		text.WriteString("\n")
 		r.tabulate(&text, fmt.Sprintf("worst of %d", o.trials()), columns)
 	}
+	if hasRecipes {
+		text.WriteString("\n" + r.recipeNote() + "\n")
+	}
 	return text.String()
 }
+
+// recipeNote says how the recipes' rows differ from what the headings say.
+func (r *Report) recipeNote() string {
+	note := "coordd-*: real clients of a three-member ensemble"
+	if o := r.options.forEnsemble(); len(r.family.chosenFaults(o)) > 0 {
+		note += fmt.Sprintf(", worst of %d among %d peers", o.Trials, o.Nodes)
+	}
+	if !r.options.TCP {
+		note += "; --tcp shows their times"
+	}
+	return note
+}
+
+func brief(messages float64) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", messages), ".0") }
 
 func (r *Report) tabulate(text *strings.Builder, corner string, columns []column) {
 	columns = slices.Insert(columns, 0, column{corner, func(row Row) string { return row.Algorithm }})
