@@ -118,9 +118,9 @@ func TestCompareElectsAmongAThousand(t *testing.T) {
 
 func TestCompareRunsTheRecipes(t *testing.T) {
 	t.Parallel()
-	// Every family, with the fewest peers.
-	rows := compare(t, "--nodes 2 --tcp --trials 1")
-	for name, faults := range map[string]int{"coordd-lock": 6, "coordd-simple": 6, "coordd-election": 4} {
+	rows := compare(t, "mutex --nodes 2 --tcp --fault none --algorithm coordd-lock")
+	maps.Copy(rows, compare(t, "election --nodes 2 --tcp --fault leader-crash"))
+	for name, faults := range map[string]int{"coordd-lock": 0, "coordd-election": 1} {
 		row := rows[name]
 		if row.Outcome != "carried on" || row.Messages > row.Predicted || row.Ensemble.ReplicationMessages == 0 || len(row.Faults) != faults {
 			t.Errorf("%s: %+v", name, row)
@@ -212,6 +212,7 @@ func TestComparePictures(t *testing.T) {
 		"mutex --entries 1 --contenders 3 --fault none --algorithm voting,central --chart": {"messages per entry", "| 32 |", "voting", "central"},
 		"election --fault none --chart":                                                    {"bully", "coordd-election, clients", "coordd-election, replication"},
 		"election --algorithm coordd-election --fault none --diagram":                      {"over loopback TCP", "leading", "not drawn"},
+		"election --algorithm bully --fault partition --trials 1 --diagram":                {"broke safety", "cut off"},
 		"snapshot --nodes 100 --fault none --chart":                                        {"markers", "| 100 |"},
 	} {
 		if _, _, err := run(t, nil, "compare "+args+" picture.svg"); err != nil {

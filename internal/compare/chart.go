@@ -46,7 +46,11 @@ func (f *Family) Chart(ctx context.Context, o Options) ([]byte, error) {
 		}
 	}
 	c := newCanvas(width, height, fmt.Sprintf("%s: %s", f.Name, f.unit))
-	c.text(20, 48, "", "Solid lines: "+o.network()+". Broken lines: on a real ensemble")
+	caption := "Solid lines: " + o.network()
+	if slices.ContainsFunc(f.chosen(o), algorithm.onEnsemble) {
+		caption += ". Broken lines: on a real ensemble"
+	}
+	c.text(20, 48, "", caption)
 	for decade := range int(decades) + 1 {
 		y, name := place(2, math.Pow10(decade)).y, fmt.Sprintf("%.0f", math.Pow10(decade))
 		if decade == 0 {

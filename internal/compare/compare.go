@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/coordd/coordd/classic"
 )
 
 // Options describes the runs. The command line documents and checks them.
@@ -78,6 +80,21 @@ type runner interface {
 type run struct {
 	outcome Outcome
 	drawing func() drawing
+}
+
+// A split is when a partition began, and whom it cut off. A trace does not say.
+type split struct {
+	at   time.Duration
+	side []classic.ID
+}
+
+// showing returns the run with a partition, if there was one, in its drawing.
+func (r run) showing(s split) run {
+	return run{r.outcome, func() drawing {
+		d := r.drawing()
+		d.split = s
+		return d
+	}}
 }
 
 // An Outcome is what became of a run. A worse one is greater.

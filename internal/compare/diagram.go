@@ -38,56 +38,6 @@ func (f *Family) Diagram(ctx context.Context, o Options) ([]byte, error) {
 	return r.drawing().render(title), nil
 }
 
-// A label stands for a message of any algorithm.
-type label string
-
-func (l label) Kind() string { return string(l) }
-
-type messageID struct {
-	sender classic.ID
-	number uint64
-}
-
-// A drawing is what a diagram shows.
-type drawing struct {
-	nodes   int
-	trace   classic.Trace[label]
-	caption string
-	// marks names the messages that stand out.
-	marks map[messageID]string
-}
-
-func draw[M classic.Message](trace classic.Trace[M], nodes int) func() drawing {
-	return func() drawing {
-		d, sent := drawing{nodes: nodes, marks: map[messageID]string{}}, 0
-		for _, e := range trace {
-			if e.Kind == classic.Sent {
-				sent++
-			}
-			if sent > maxDrawnMessages {
-				d.caption = fmt.Sprintf("The first %d messages", maxDrawnMessages)
-				break
-			}
-			d.trace = append(d.trace, classic.Event[label]{
-				At: e.At, Node: e.Node, Peer: e.Peer, Number: e.Number, Kind: e.Kind, Message: label(e.Message.Kind()),
-			})
-		}
-		return d
-	}
-}
-
-// The names of marks.
-const (
-	orphan    = "orphan"
-	inTransit = "in transit"
-)
-
-func mark[M classic.Message](d *drawing, name string, sent classic.Trace[M]) {
-	for _, e := range sent {
-		d.marks[messageID{e.Node, e.Number}] = name
-	}
-}
-
 const (
 	diagramWidth = 960
 	diagramLeft  = 70
@@ -97,6 +47,7 @@ const (
 
 	waitingFill = "#d9d9d9"
 	holdingFill = ink
+	cutOffFill  = "#fbe5d6"
 	alarm       = "#d55e00"
 )
 
@@ -118,6 +69,7 @@ func (d drawing) render(title string) []byte {
 	}
 	g.text(20, 50, "", d.caption)
 
+	g.drawSplit()
 	step := tickStep(g.end)
 	for at := time.Duration(0); at <= g.end; at += step {
 		x := g.place(0, at).x
@@ -154,6 +106,18 @@ func (g *diagram) list(name string, shape func(from, to point)) {
 	if !slices.Contains(g.listed, name) {
 		g.listed = append(g.listed, name)
 		g.legend.add(name, shape)
+	}
+}
+
+// drawSplit shades the lanes of those who are cut off.
+func (g *diagram) drawSplit() {
+	if g.split.at >= g.end {
+		return
+	}
+	for _, id := range g.split.side {
+		g.list("cut off", func(from, to point) { g.box(from.x, from.y-7, to.x-from.x, 14, cutOffFill) })
+		from := g.place(id, g.split.at)
+		g.box(from.x, from.y-25, diagramRight-from.x, 50, cutOffFill)
 	}
 }
 

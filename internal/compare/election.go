@@ -136,7 +136,7 @@ func (r electionRunner[M]) suffer(ctx context.Context, o Options, fault string, 
 		s.wait(settle)
 	}
 	rest := slices.DeleteFunc(peersFrom(0, o.Nodes), func(id classic.ID) bool { return slices.Contains(gone, id) })
-	return judgeElection(s.Trace(), o, rest), s.err
+	return judgeElection(s.Trace(), o, rest).showing(s.split), s.err
 }
 
 // judgeElection wants the given peers to follow the highest of them.

@@ -36,6 +36,7 @@ type group struct {
 	// followed is how much of the trace reach has shown to goals.
 	followed int
 	grew     chan struct{}
+	split    split
 
 	mu    sync.Mutex
 	peers []*peer
@@ -151,6 +152,7 @@ func (g *group) Restart(id classic.ID) {
 // Partition cuts off the given peers, and the ensemble's leader with them.
 func (g *group) Partition(side ...classic.ID) {
 	leader, addresses := g.leader(), g.ensemble.Addrs()
+	g.split = split{time.Since(g.began), side}
 	g.ensemble.Isolate(leader)
 	for id, p := range g.peers {
 		if slices.Contains(side, classic.ID(id)) {

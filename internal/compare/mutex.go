@@ -182,5 +182,5 @@ func (r mutexRunner[M]) suffer(ctx context.Context, o Options, fault string, tri
 		t.strike(s, fault, trial)
 		finished = t.allServed() || s.reach(t.following(func(classic.Event[M]) bool { return t.allServed() }))
 	}
-	return run{judge(check.Exclusion(s.Trace()) != nil, finished), draw(s.Trace(), o.Nodes)}, s.err
+	return run{judge(check.Exclusion(s.Trace()) != nil, finished), draw(s.Trace(), o.Nodes)}.showing(s.split), s.err
 }

@@ -41,6 +41,7 @@ type simulation[M classic.Message, P classic.Machine[M]] struct {
 	// patience is how long nothing but messages may happen before a run has stalled.
 	patience time.Duration
 	random   *rand.Rand
+	split    split
 	err      error
 }
 
@@ -51,6 +52,11 @@ func simulate[M classic.Message, P classic.Machine[M]](ctx context.Context, o Op
 		patience: 2*o.Think + o.Skew + time.Duration(100*o.Nodes)*(o.Hold+4*o.Delay),
 		random:   rand.New(rand.NewPCG(o.Seed, 1<<62)),
 	}
+}
+
+func (s *simulation[M, P]) Partition(side ...classic.ID) {
+	s.split = split{s.Now(), side}
+	s.World.Partition(side...)
 }
 
 // run lets time pass, unless stop is satisfied first.

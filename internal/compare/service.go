@@ -20,7 +20,7 @@ const (
 	// maxTrialClients bounds the pings that such short sessions cost.
 	maxTrialClients = 9
 	// maxEnsembles run at once, which is all that a family needs by default.
-	// Each reserves about 100 MB of disk.
+	// Each reserves about 50 MB of disk.
 	maxEnsembles = 14
 	// servicePatience is many times what an election and an expiry take.
 	servicePatience = 20 * time.Second

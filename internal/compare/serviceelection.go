@@ -173,5 +173,5 @@ func (c *campaign) judge(finished bool) (run, error) {
 		}
 		terms = append(terms, e)
 	}
-	return run{judge(check.Exclusion(trace) != nil, finished), drawClients(terms, len(c.peers))}, err
+	return run{judge(check.Exclusion(trace) != nil, finished), drawClients(terms, len(c.peers))}.showing(c.split), err
 }

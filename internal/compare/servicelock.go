@@ -147,7 +147,7 @@ func (r lockRunner) suffer(ctx context.Context, o Options, fault string, trial i
 	}
 	finished := t.allServed() || g.reach(t.following(func(classic.Event[label]) bool { return t.allServed() }))
 	trace, err := g.close()
-	return run{judge(check.Exclusion(trace) != nil, finished), drawClients(trace, o.Nodes)}, err
+	return run{judge(check.Exclusion(trace) != nil, finished), drawClients(trace, o.Nodes)}.showing(g.split), err
 }
 
 // both is for goals that stay met.

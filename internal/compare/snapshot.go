@@ -161,7 +161,7 @@ func (r snapshotRunner[M, S]) suffer(ctx context.Context, o Options, fault strin
 		s.Partition(victims[:minoritySize(o.Nodes)]...)
 	}
 	s.reach(count[snapshot.Message[M, S]](classic.Delivered, o.Nodes))
-	return r.judge(s.Trace(), o, new(SnapshotFigures)), s.err
+	return r.judge(s.Trace(), o, new(SnapshotFigures)).showing(s.split), s.err
 }
 
 func (r snapshotRunner[M, S]) judge(full classic.Trace[snapshot.Message[M, S]], o Options, f *SnapshotFigures) run {

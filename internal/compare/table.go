@@ -33,7 +33,7 @@ func (r *Report) String() string {
 		}})
 	}
 	columns = append(columns, f.columns...)
-	if o.Unreliable() || slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Outcome != CarriedOn }) {
+	if o.Unreliable() || slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Ensemble != nil && row.Outcome != CarriedOn }) {
 		columns = append(columns, column{"outcome", func(row Row) string { return row.Outcome.String() }})
 	}
 	r.tabulate(&text, "algorithm", columns)
