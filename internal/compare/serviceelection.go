@@ -59,8 +59,11 @@ func (r campaignRunner) stand(resign <-chan struct{}) role {
 		defer cancel()
 		observing.Go(func() {
 			defer cancel()
-			for leader := range recipes.NewElection(c, electionPath).Observe(ctx) {
-				// No leader, or an error, has no value.
+			for leader, err := range recipes.NewElection(c, electionPath).Observe(ctx) {
+				if err != nil {
+					return
+				}
+				// While nobody leads there is no value.
 				if id, err := strconv.Atoi(string(leader.Value)); err == nil {
 					p.report(classic.Followed, classic.ID(id))
 				}
