@@ -25,6 +25,8 @@ type Options struct {
 	// Nodes is the most that a workload creates.
 	Nodes            int
 	WarmUp, Duration time.Duration
+	// Keep leaves the run's nodes in the tree.
+	Keep bool
 	// Completed counts operations as they end, for showing progress.
 	Completed *atomic.Int64
 }
@@ -52,7 +54,8 @@ type run struct {
 	sessions []*client.Client
 }
 
-// Run measures a workload, and removes what it made even if ctx ends.
+// Run measures a workload. Unless told to keep what it made, it removes that,
+// even if ctx ends.
 func Run(ctx context.Context, w Workload, options Options) (result Result, err error) {
 	if w.adjust != nil {
 		w.adjust(&options)
@@ -74,7 +77,9 @@ func Run(ctx context.Context, w Workload, options Options) (result Result, err e
 	for _, session := range r.sessions {
 		closing.Go(func() { session.Close() })
 	}
-	closing.Wait()
+	if closing.Wait(); r.Keep {
+		return result, err
+	}
 	if failure := errors.Join(keeper.Sync(lasting), keeper.DeleteTree(lasting, r.root)); failure != nil {
 		err = errors.Join(err, fmt.Errorf("%s is left behind: %w", r.root, failure))
 	}

@@ -49,6 +49,7 @@ Workloads:
 	flags.DurationVar(&o.Duration, "duration", 5*time.Second, "`time` for which to measure each workload")
 	flags.DurationVar(&o.WarmUp, "warm-up", time.Second, "`time` for which to run it before that")
 	flags.StringVar(&o.Under, "under", "/", "`path` of the node to work below")
+	flags.BoolVar(&o.Keep, "keep", false, "leave the nodes in the tree")
 	t.offerJSON(cmd)
 	cmd.RunE = func(_ *cobra.Command, names []string) (err error) {
 		if o.Under, err = t.path(o.Under); err != nil {
