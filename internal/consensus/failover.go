@@ -59,12 +59,19 @@ func (n *Node) checkLeaderNow(r *raft.Raft) {
 func (n *Node) replaceDeadLeader() {
 	r := n.raft.Load()
 	_, leader := r.LeaderWithID()
+	term := r.CurrentTerm()
 	if leader == "" || r.State() != raft.Follower || !n.refusesConnections(leader) {
 		return
 	}
 	lastContact := r.LastContact()
+	sleep(n.ctx, n.turn(leader))
+	// A candidate that this member refused can still win if enough others are
+	// left, and must not be deposed before it is heard from.
+	if voters := len(n.seats().voters()); r.CurrentTerm() != term && voters-2 > voters/2 {
+		sleep(n.ctx, 2*stagger)
+	}
 	// Contact since then is a new leader, or a vote given to another candidate.
-	if sleep(n.ctx, n.turn(leader)) && r.LastContact().Equal(lastContact) {
+	if n.ctx.Err() == nil && r.LastContact().Equal(lastContact) {
 		n.log.Info("the leader's process is gone; calling an election", "leader", numberOf(leader))
 		n.campaignNow()
 	}

@@ -260,6 +260,19 @@ func TestEntryOfANewerBehaviourStopsTheMember(t *testing.T) {
 	}
 }
 
+func TestOwnCommitConfirmsAMemberThatLedOnlyBriefly(t *testing.T) {
+	node, machine, _ := open(t, baseConfig(t, 1))
+	<-node.CaughtUp()
+	node.heardFromLeader.store(time.Now().Add(-time.Hour))
+	sent := time.Now()
+	node.ProposeNow([]byte("committed"))
+	eventually(t, "the write", func() bool { return machine.String() != "" && node.proposer.oldest() == nil })
+	must(t, node.raft.Load().Shutdown().Error()) // It no longer leads, and nobody asked while it did.
+	if got := node.Unconfirmed(); got > time.Since(sent) {
+		t.Errorf("unconfirmed for %v", got)
+	}
+}
+
 func TestFailedLogWriteStopsTheMember(t *testing.T) {
 	node, machine, closeNode := open(t, baseConfig(t, 1))
 	<-node.CaughtUp()

@@ -39,6 +39,8 @@ type proposer struct {
 	mu       sync.Mutex
 	queue    []*batch // in order of sequence, without gaps
 	lastSize int
+	// confirmed is when the last batch applied was sent. Some leader had a majority after that.
+	confirmed time.Time
 }
 
 type batch struct {
@@ -46,8 +48,8 @@ type batch struct {
 	entry    []byte
 	created  time.Time
 	room     int64
-	// A sealed batch has been sent, and must not change.
-	sealed bool
+	// sent is when it was first sent, after which it must not change.
+	sent time.Time
 }
 
 func newProposer(header entryHeader) *proposer {
@@ -80,7 +82,7 @@ func (n *Node) ProposeNow(data []byte) { n.proposer.add(data, 0) }
 func (p *proposer) add(data []byte, room int64) {
 	p.mu.Lock()
 	last := len(p.queue) - 1
-	if last < 0 || p.queue[last].sealed || len(p.queue[last].entry) >= batchBytes {
+	if last < 0 || !p.queue[last].sent.IsZero() || len(p.queue[last].entry) >= batchBytes {
 		p.header.sequence++
 		// Batches come in runs of similar size.
 		c := jute.Encoder(make([]byte, 0, 64+max(len(data), min(p.lastSize, batchBytes))))
@@ -101,7 +103,9 @@ func (p *proposer) next(after uint64) *batch {
 	defer p.mu.Unlock()
 	for _, b := range p.queue[:min(len(p.queue), batchesInFlight)] {
 		if b.sequence > after {
-			b.sealed, p.lastSize = true, len(b.entry)
+			if p.lastSize = len(b.entry); b.sent.IsZero() {
+				b.sent = time.Now()
+			}
 			return b
 		}
 	}
@@ -126,10 +130,17 @@ func (p *proposer) logged(seen, applied mark) {
 			close(p.caughtUp)
 		}
 		p.room.Release(p.queue[done].room)
+		p.confirmed = p.queue[done].sent
 	}
 	if p.queue = slices.Delete(p.queue, 0, done); len(p.queue) >= batchesInFlight-done+1 && done > 0 {
 		p.sendable.raise()
 	}
+}
+
+func (p *proposer) lastConfirmed() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.confirmed
 }
 
 // oldest returns the batch that has waited longest, or nil.

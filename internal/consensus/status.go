@@ -94,7 +94,8 @@ func (n *Node) caughtUp() bool {
 // part of a working ensemble: without hearing from a leader, or with a proposal
 // of its own not applied.
 func (n *Node) Unconfirmed() time.Duration {
-	unconfirmed := time.Since(n.leaderContact())
+	// A lead too short for anyone to have asked leaves no trace in leaderContact.
+	unconfirmed := min(time.Since(n.leaderContact()), time.Since(n.proposer.lastConfirmed()))
 	if oldest := n.proposer.oldest(); oldest != nil {
 		return max(unconfirmed, time.Since(oldest.created))
 	}
