@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/coordd/coordd/internal/backup"
+	"github.com/coordd/coordd/internal/operator"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
@@ -51,8 +52,13 @@ func (c *conn) handshake() error {
 	if err != nil {
 		return err
 	}
-	if string(prefix) == backup.Word {
+	switch string(prefix) {
+	case backup.Word:
 		return c.serveBackup()
+	case operator.StatusWord:
+		return c.serveStatus()
+	case operator.MembersWord:
+		return c.serveMembers()
 	}
 	if text, ok := c.fourLetterWord(string(prefix)); ok {
 		c.out.addFrame([]byte(text))

@@ -44,7 +44,10 @@ type Server struct {
 	tasks  sync.WaitGroup
 	close  func() error
 
-	backupKey backupKey
+	// opened is closed once node is set. Other members may be asking by then.
+	opened      chan struct{}
+	operatorKey operatorKey
+	surveyor    surveyor
 }
 
 // Start opens the member's data and starts serving. It returns without waiting
@@ -107,7 +110,10 @@ func (s *Server) open() (err error) {
 	s.admission.init(&s.cfg)
 	s.intake.init()
 	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())
-	if s.node, err = consensus.Open(s.cfg.consensus(), s.replica); errors.Is(err, consensus.ErrSecretRequired) {
+	peers := s.cfg.consensus()
+	peers.Report, s.opened = s.report, make(chan struct{})
+	s.node, err = consensus.Open(peers, s.replica)
+	if close(s.opened); errors.Is(err, consensus.ErrSecretRequired) {
 		return fmt.Errorf("%w; %s", err, howToMakeSecret)
 	} else if err != nil {
 		return err

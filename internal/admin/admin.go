@@ -19,6 +19,8 @@ type Source interface {
 	Mode() Mode
 	Settings() Settings
 	Status() Status
+	// Ensemble asks every member. Its result is shared, and must not be changed.
+	Ensemble() Ensemble
 	// Descriptors returns zeros where open files cannot be counted.
 	Descriptors() (open, limit int)
 	Connections() []Connection

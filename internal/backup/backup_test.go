@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coordd/coordd/internal/operator"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/session"
 	"github.com/coordd/coordd/znode"
@@ -86,7 +87,7 @@ func TestStartingAfresh(t *testing.T) {
 // serveOnce answers one request for a backup with send.
 func serveOnce(t *testing.T, secret string, send func(io.WriteCloser)) (address string, accepted <-chan error) {
 	t.Helper()
-	config, err := TLS(secret)
+	config, err := operator.TLS(secret)
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -99,7 +100,7 @@ func serveOnce(t *testing.T, secret string, send func(io.WriteCloser)) (address 
 		}
 		defer conn.Close()
 		_, _ = io.ReadFull(conn, []byte(Word)) // A failure shows in Accept.
-		stream, err := Accept(conn, config)
+		stream, err := operator.Accept(conn, config)
 		if result <- err; err == nil {
 			send(stream)
 		}
@@ -125,7 +126,7 @@ func TestAFailedFetchLeavesNothing(t *testing.T) {
 			c.then()
 			_ = w.Close()
 		})
-		_, err := Fetch(ctx, Source{Addresses: []string{address}, Secret: secret}, path, io.Discard)
+		_, err := Fetch(ctx, operator.Target{Addresses: []string{address}, Secret: secret}, path, io.Discard)
 		if left, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), c.cause) || len(left) > 0 {
 			t.Errorf("got %v and the files %v, want %q", err, left, c.cause)
 		}
@@ -134,7 +135,7 @@ func TestAFailedFetchLeavesNothing(t *testing.T) {
 
 func TestFetchMovesOnFromAMemberThatFails(t *testing.T) {
 	whole, path := sample(t), filepath.Join(t.TempDir(), "backup")
-	from := Source{Secret: secret}
+	from := operator.Target{Secret: secret}
 	for _, sent := range [][]byte{slices.Repeat(whole, 2), whole} {
 		address, _ := serveOnce(t, secret, func(w io.WriteCloser) {
 			_, _ = w.Write(sent)
@@ -151,14 +152,14 @@ func TestFetchMovesOnFromAMemberThatFails(t *testing.T) {
 func TestAClientWithoutTheSecretIsSentNothing(t *testing.T) {
 	address, accepted := serveOnce(t, secret, func(io.WriteCloser) {})
 	// Unlike Fetch, this client does not mind whom it talks to.
-	config, err := TLS("another secret altogether")
+	config, err := operator.TLS("another secret altogether")
 	must(t, err)
 	config.VerifyConnection = nil
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
 	defer conn.Close()
 	_, writeErr := io.WriteString(conn, Word)
-	_, readErr := io.ReadFull(conn, []byte(greeting))
+	_, readErr := io.ReadFull(conn, []byte("coordd operator\n"))
 	must(t, errors.Join(writeErr, readErr))
 	_ = tls.Client(conn, config).Handshake() // The server's verdict comes after its end.
 	if err := <-accepted; err == nil {

@@ -3,59 +3,22 @@ package backup
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/coordd/coordd/internal/consensus"
+	"github.com/coordd/coordd/internal/operator"
 )
 
-// Word asks for a backup on the client port, as a four-letter word would. The
-// server answers with greeting. Then comes a TLS handshake in which both sides
-// prove the secret without sending it, and inside that the backup.
+// Word asks for a backup, in the protocol of package operator.
 const Word = "bkup"
-
-const (
-	greeting = "coordd backup\n"
-	// patience bounds each read and write.
-	patience = 30 * time.Second
-)
-
-// TLS returns the configuration that Accept needs. It is slow, on purpose.
-func TLS(secret string) (*tls.Config, error) { return consensus.TLSFor("backup", secret) }
-
-// Accept answers Word. If the client has the secret, it returns where to write
-// the backup.
-func Accept(conn net.Conn, config *tls.Config) (io.WriteCloser, error) {
-	if _, err := io.WriteString(patientConn{conn}, greeting); err != nil {
-		return nil, err
-	}
-	// Until it has proved itself, the client gets one deadline for everything.
-	stream := tls.Server(conn, config)
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(patience)), stream.Handshake()); err != nil {
-		return nil, err
-	}
-	return patientConn{stream}, nil
-}
-
-// A Source is a running ensemble.
-type Source struct {
-	// Addresses are tried in turn, until a member gives a whole backup.
-	Addresses []string
-	Secret    string
-	// TLS is for a client port that demands it of every connection.
-	TLS *tls.Config
-}
 
 // Fetch saves a backup as a new file, which appears only once it is whole,
 // checked and on disk.
-func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (Header, error) {
+func Fetch(ctx context.Context, from operator.Target, path string, progress io.Writer) (Header, error) {
 	errExists := fmt.Errorf("%s exists, and is never overwritten; name a new file", path)
 	if _, err := os.Lstat(path); err == nil {
 		return Header{}, errExists
@@ -66,7 +29,7 @@ func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (H
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	header, err := from.fill(ctx, file, progress)
+	header, err := fill(ctx, from, file, progress)
 	if err := cmp.Or(err, file.Sync()); err != nil {
 		return header, err
 	}
@@ -87,11 +50,11 @@ func Fetch(ctx context.Context, from Source, path string, progress io.Writer) (H
 	return header, errors.Join(dir.Sync(), dir.Close())
 }
 
-func (s Source) fill(ctx context.Context, file *os.File, progress io.Writer) (header Header, failures error) {
-	for _, address := range s.Addresses {
+func fill(ctx context.Context, from operator.Target, file *os.File, progress io.Writer) (header Header, failures error) {
+	for _, address := range from.Addresses {
 		err := file.Truncate(0)
 		if err == nil {
-			err = s.download(ctx, address, io.MultiWriter(io.NewOffsetWriter(file, 0), progress))
+			err = download(ctx, from, address, io.MultiWriter(io.NewOffsetWriter(file, 0), progress))
 		}
 		if err == nil {
 			header, _, err = verify(file)
@@ -104,55 +67,12 @@ func (s Source) fill(ctx context.Context, file *os.File, progress io.Writer) (he
 	return header, failures
 }
 
-func (s Source) download(ctx context.Context, address string, w io.Writer) error {
-	config, err := TLS(s.Secret)
-	if err != nil {
+func download(ctx context.Context, from operator.Target, address string, w io.Writer) error {
+	return from.Call(ctx, address, Word, func(stream io.ReadWriter) error {
+		size, err := io.Copy(w, stream)
+		if size == 0 && (err == nil || errors.Is(err, io.ErrUnexpectedEOF)) {
+			return errors.New("the member cannot confirm a leader, so its data may be stale; try another")
+		}
 		return err
-	}
-	dialer := &net.Dialer{Timeout: patience}
-	dial := dialer.DialContext
-	if s.TLS != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: s.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-
-	conn, answer := patientConn{socket}, make([]byte, len(greeting))
-	if _, err := io.WriteString(conn, Word); err != nil {
-		return err
-	}
-	if _, err := io.ReadFull(conn, answer); err != nil || string(answer) != greeting {
-		return errors.Join(errors.New("it is not coordd's client port, or it wants TLS or a client certificate"), err)
-	}
-	stream := tls.Client(conn, config)
-	if err := stream.Handshake(); err != nil {
-		return err
-	}
-	switch size, err := io.Copy(w, stream); {
-	case size == 0 && (err == nil || errors.Is(err, io.ErrUnexpectedEOF)):
-		return errors.New("the member cannot confirm a leader, so its data may be stale; try another")
-	default:
-		return err
-	}
-}
-
-// A patientConn waits any length of time, as long as there is progress.
-type patientConn struct{ net.Conn }
-
-func (c patientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-func (c patientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
+	})
 }

@@ -2,9 +2,11 @@ package cli
 
 import "github.com/spf13/cobra"
 
-// operatorCommands are those that prepare, move and repair an ensemble's data.
+// operatorCommands are those that show and change an ensemble, and prepare, move
+// and repair its data.
 func operatorCommands(p Process) []*cobra.Command {
 	return []*cobra.Command{
+		statusCommand(p), memberCommand(p),
 		bootstrapCommand(p), importCommand(p), backupCommand(p), restoreCommand(p), recoverCommand(p), inspectCommand(p),
 		diffCommand(p), mirrorCommand(p),
 	}

@@ -1,11 +1,18 @@
 package operations_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/coordd/coordd/internal/admin"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/test/ensemble"
 	"github.com/coordd/coordd/test/ensemble/zktest"
@@ -38,6 +45,7 @@ func TestRollingRestart(t *testing.T) {
 		}
 		m.Start()
 		m.WaitServing()
+		awaitHealthy(t, e.Members...)
 		must(t, stopWriting())
 	}
 	holder.WaitConnected()
@@ -62,7 +70,7 @@ func TestReplacingAMember(t *testing.T) {
 	wantTree(t, open(t, dead.Addr).tree(), open(t, others[0].Addr).tree())
 }
 
-func TestChangingTheMembers(t *testing.T) {
+func TestRecoveringIntoOtherMembers(t *testing.T) {
 	t.Parallel()
 	lone := ensemble.Coordd(t, 1).Members[0]
 	s := open(t, lone.Addr)
@@ -77,4 +85,127 @@ func TestChangingTheMembers(t *testing.T) {
 	for _, m := range e.Members {
 		wantTree(t, open(t, m.Addr).tree(), want)
 	}
+}
+
+// configure rewrites a member's server lines.
+func configure(t *testing.T, m *ensemble.Member, members ...*ensemble.Member) {
+	t.Helper()
+	config, err := os.ReadFile(m.ConfigFile)
+	must(t, err)
+	config = regexp.MustCompile(`(?m)^server\..*\n`).ReplaceAll(config, nil)
+	for _, other := range members {
+		config = fmt.Appendf(config, "server.%s\n", line(other))
+	}
+	must(t, os.WriteFile(m.ConfigFile, config, 0o600))
+}
+
+func line(m *ensemble.Member) string {
+	return fmt.Sprint(m.ID, "=", m.PeerAddr, map[bool]string{true: ":observer"}[m.Observer])
+}
+
+func member(t *testing.T, via *ensemble.Member, verb string, argument any) string {
+	t.Helper()
+	return coordd(t, "member", verb, fmt.Sprint(argument), "--config", via.ConfigFile)
+}
+
+// awaitHealthy waits until status shows exactly these members, all well.
+func awaitHealthy(t *testing.T, members ...*ensemble.Member) {
+	t.Helper()
+	ensemble.Eventually(t, "every member is healthy", func() bool {
+		var status admin.Ensemble
+		p := command(t, "status", "--json", "--server", members[0].Addr)
+		return p.Wait() == 0 && json.Unmarshal([]byte(p.Log()), &status) == nil &&
+			slices.EqualFunc(status.Members, members, func(got admin.Member, want *ensemble.Member) bool {
+				return got.ID == int64(want.ID) && got.Problem == "" && got.Voting != want.Observer
+			})
+	})
+}
+
+func TestGrowingFromOneToFiveAndBack(t *testing.T) {
+	t.Parallel()
+	e := ensemble.Coordd(t, 5, ensemble.Observers(1), ensemble.Unstarted())
+	first := e.Members[0]
+	configure(t, first) // It is a lone server, with no secret.
+	first.Start()
+	first.WaitServing()
+	s := open(t, first.Addr)
+	for _, path := range []string{"/left", "/right"} {
+		s.do(create(path, "", wire.ModePersistent))
+	}
+	wantText(t, coordd(t, "status", "--server", first.Addr), "1 - standalone 0x3 0 6 0.0 MiB 1 ", " ok")
+	stopWriting := keepWriting(t, first.Addr)
+
+	member(t, first, "add", line(first))
+	for i, m := range e.Members[1:] {
+		configure(t, m, e.Members[:i+2]...)
+		m.Start()
+		m.WaitLog("listening for clients")
+		wantText(t, member(t, e.Members[i], "add", line(m)), fmt.Sprint(m.ID, " ", m.PeerAddr))
+	}
+	awaitHealthy(t, e.Members...)
+	wantText(t, coordd(t, "member", "list", "--server", e.Members[4].Addr), e.Members[4].PeerAddr+" voter", e.Members[5].PeerAddr+" observer")
+
+	// The leader goes too, and each member is asked for its own removal.
+	must(t, stopWriting())
+	last := e.Members[4]
+	stopWriting = keepWriting(t, last.Addr)
+	for _, m := range except(e.Members, last) {
+		if left := member(t, m, "remove", m.ID); strings.Contains(left, m.PeerAddr) {
+			t.Errorf("member %d is still in:\n%s", m.ID, left)
+		}
+		m.Stop()
+	}
+	refused(t, "only voter", "member", "remove", "5", "--config", last.ConfigFile)
+	must(t, stopWriting())
+	want := open(t, last.Addr).tree()
+	last.Stop()
+	configure(t, last, last)
+	last.Start()
+	last.WaitServing()
+	awaitHealthy(t, last)
+	wantTree(t, open(t, last.Addr).tree(), want)
+}
+
+func TestReplacingADeadMemberByAnother(t *testing.T) {
+	t.Parallel()
+	secret := filepath.Join(t.TempDir(), "cluster.secret")
+	must(t, os.WriteFile(secret, []byte("the secret of this ensemble\n"), 0o600))
+	e := ensemble.Coordd(t, 4, ensemble.Unstarted(), ensemble.Config("clusterSecretFile="+secret))
+	old, fresh := e.Members[:3], e.Members[3]
+	for _, m := range old {
+		configure(t, m, old...)
+		m.Start()
+	}
+	e.WaitServing()
+	leader, followers := e.Leader(), e.Followers()
+	alive, dead := followers[0], followers[1]
+	s := open(t, alive.Addr)
+	for _, path := range []string{"/left", "/right"} {
+		s.do(create(path, "", wire.ModePersistent))
+	}
+	stopWriting := keepWriting(t, alive.Addr)
+	dead.Kill()
+	remote := func(args ...string) []string { return append(args, "--server", dead.Addr+","+alive.Addr) }
+	wantText(t, coordd(t, remote("status")...), dead.PeerAddr+" - - - - - - - cannot be reached", leader.PeerAddr+" leader")
+	refused(t, "--cluster-secret-file", remote("member", "remove", fmt.Sprint(dead.ID))...)
+	wrong := filepath.Join(t.TempDir(), "wrong.secret")
+	must(t, os.WriteFile(wrong, []byte("the secret of another ensemble\n"), 0o600))
+	refused(t, "different cluster secret", remote("member", "remove", fmt.Sprint(dead.ID), "--cluster-secret-file", wrong)...)
+	refused(t, "there would be no quorum", "member", "remove", fmt.Sprint(leader.ID), "--config", alive.ConfigFile)
+	refused(t, "cannot be reached", "member", "add", line(fresh), "--config", alive.ConfigFile)
+
+	coordd(t, remote("member", "remove", fmt.Sprint(dead.ID), "--cluster-secret-file", secret)...)
+	members := except(e.Members, dead)
+	configure(t, fresh, members...)
+	fresh.Start()
+	fresh.WaitLog("listening for clients")
+	member(t, alive, "add", line(fresh))
+	awaitHealthy(t, members...)
+	// The next failure is survived only if the replacement counts.
+	leader.Kill()
+	must(t, stopWriting())
+	wantTree(t, open(t, fresh.Addr).tree(), open(t, alive.Addr).tree())
+
+	fresh.Kill()
+	refused(t, "there is no quorum", remote("status")...)
 }
