@@ -149,16 +149,14 @@ func among(flag string, given, known []string) error {
 func (f *compareFlags) run(ctx context.Context, p Process, families []*compare.Family) error {
 	encoder := json.NewEncoder(p.Stdout)
 	encoder.SetIndent("", "  ")
-	var reports []*compare.Report
-	var tables []string
-	for _, family := range families {
-		report, err := family.Compare(ctx, f.Options)
-		if err != nil {
-			return err
-		}
-		reports, tables = append(reports, report), append(tables, report.String())
+	reports, err := compare.All(ctx, families, f.Options)
+	if err != nil {
+		return err
 	}
-	var err error
+	var tables []string
+	for _, report := range reports {
+		tables = append(tables, report.String())
+	}
 	if f.json {
 		err = encoder.Encode(reports)
 	} else {

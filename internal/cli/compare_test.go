@@ -154,13 +154,15 @@ func TestTheManualShowsTheCurrentComparison(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, line := range []string{"compare mutex", "compare election", "compare snapshot"} {
-		out, _, err := run(t, nil, line)
-		_, shown, _ := strings.Cut(string(manual), "$ coordd "+line+"\n")
+	var tables []string
+	for _, family := range []string{"mutex", "election", "snapshot"} {
+		_, shown, _ := strings.Cut(string(manual), "$ coordd compare "+family+"\n")
 		shown, _, _ = strings.Cut(shown, "```")
-		if err != nil || !slices.EqualFunc(strings.Split(shown, "\n"), strings.Split(out, "\n"), showsLine) {
-			t.Errorf("%v; the manual lacks:\n%s", err, out)
-		}
+		tables = append(tables, shown)
+	}
+	out, _, err := run(t, nil, "compare")
+	if shown := strings.Join(tables, "\n"); err != nil || !slices.EqualFunc(strings.Split(shown, "\n"), strings.Split(out, "\n"), showsLine) {
+		t.Errorf("%v; the manual should show:\n%s", err, out)
 	}
 }
 

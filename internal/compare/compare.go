@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/coordd/coordd/classic"
 )
 
@@ -200,21 +198,6 @@ func (f *Family) Compare(ctx context.Context, o Options) (*Report, error) {
 		return nil, err
 	}
 	return report, nil
-}
-
-// runAll stops at the first error.
-func runAll(ctx context.Context, jobs []func(context.Context) error, atOnce int) error {
-	running, ctx := errgroup.WithContext(ctx)
-	running.SetLimit(atOnce)
-	for _, job := range jobs {
-		running.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return job(ctx)
-		})
-	}
-	return running.Wait()
 }
 
 // chosen leaves the recipes out on a network that only the simulator has.

@@ -19,7 +19,7 @@ const (
 	trialSession = time.Second
 	// maxTrialClients bounds the pings that such short sessions cost.
 	maxTrialClients = 9
-	// maxEnsembles run at once, which is all that a family needs by default.
+	// maxEnsembles run at once for a family, which is all that it needs by default.
 	// Each reserves about 50 MB of disk.
 	maxEnsembles = 14
 	// servicePatience is many times what an election and an expiry take.
