@@ -1,7 +1,6 @@
 package recipes
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -27,20 +26,8 @@ type Contender struct {
 // Contenders returns those who hold or wait under path, in order of arrival. That
 // includes users of Curator's and kazoo's locks.
 func Contenders(ctx context.Context, c *client.Client, path string) ([]Contender, error) {
-	line, nodes, err := readLine(ctx, c, path, client.Linearizable)
-	contenders := make([]Contender, len(line))
-	onlyReaders := true
-	for i, p := range line {
-		node := nodes[i]
-		label, downgraded := bytes.CutSuffix(node.Data, downgradeMark(node.Path))
-		reader := p.reader || downgraded
-		onlyReaders = onlyReaders && reader
-		contenders[i] = Contender{
-			Path: node.Path, Label: label, Token: Token(node.Czxid), Session: node.EphemeralOwner, Since: time.UnixMilli(node.Ctime),
-			Shared: reader || p.permits > 0, Holds: onlyReaders || i < max(1, p.permits),
-		}
-	}
-	return contenders, err
+	_, nodes, err := readLine(ctx, c, path, client.Linearizable)
+	return ContendersAmong(nodes), err
 }
 
 // readLine returns the places under dir that still have a node, and those nodes.

@@ -59,9 +59,10 @@ func (s *Server) serveAdmin() {
 	if len(s.cfg.RequiredSchemes) == 0 && !s.cfg.SecureOnly {
 		options.Asker = &znode.Caller{}
 	}
+	options.Console = s.console(options.Asker)
 	web := admin.NewHTTPServer(monitor{s}, options)
 	web.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
-	s.log.Info("admin server", "url", "http://"+s.AdminAddr().String()+options.Path)
+	s.log.Info("admin server", "url", "http://"+s.AdminAddr().String()+options.Path, "console", "http://"+s.AdminAddr().String()+"/console/")
 	s.tasks.Go(func() { _ = web.Serve(s.adminListener) }) // It ends only when closed.
 	<-s.ctx.Done()
 	_ = web.Close()

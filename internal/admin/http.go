@@ -29,6 +29,8 @@ type HTTPOptions struct {
 	Hosts []string
 	// Asker is whom each request is taken to be from.
 	Asker *znode.Caller
+	// Console, if set, serves /console/, and leads there from the root.
+	Console http.Handler
 }
 
 // NewHTTPServer returns a server of the commands, as JSON.
@@ -63,6 +65,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this server is not known by that name; add it to admin.allowedHosts", http.StatusMisdirectedRequest)
 	case fromAnotherSite(r):
 		http.Error(w, "requests that come from another site are refused", http.StatusForbidden)
+	case h.Console != nil && (strings.HasPrefix(r.URL.Path+"/", "/console/") || r.URL.Path == "/" && !found):
+		h.Console.ServeHTTP(w, r)
 	case !found:
 		http.Error(w, "the commands are at "+h.Path, http.StatusNotFound)
 	case r.Method != http.MethodGet:

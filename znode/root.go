@@ -1,0 +1,15 @@
+package znode
+
+// Root returns the root as it stood. It and the nodes below it never change.
+func (v View) Root() *Node { return v.root }
+
+// Kind returns what, other than a delete, ends the node's life.
+func (n *Node) Kind() Kind { return n.kind }
+
+// ChildAt returns the child at a position in order of name, or nil if there are fewer.
+func (n *Node) ChildAt(position int) (name string, child *Node) {
+	if n.family != nil {
+		name, child, _ = n.family.children.GetAt(position)
+	}
+	return name, child
+}
