@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -18,19 +19,20 @@ func inspectCommand(p Process) *cobra.Command {
 		Short: "Verify and summarise a backup, or a stopped member's data",
 		Long: `Load a backup, or the data directory of a stopped member, checking every
 checksum on the way, and say what it holds. The exit code is 1 if damage keeps
-it from being loaded.`,
+any of it from being loaded.`,
 		Args: arguments(1, "FILE or DATA_DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			var damage error
 			load, out := loadBackup(p), &report{}
 			if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
-				load = loadDirectory(p, &logDir)
+				load = loadDirectory(p, &logDir, &damage)
 			}
 			machine, err := load(cmd.Context(), args[0], out)
 			if err != nil {
 				return interrupted(err, "nothing was changed")
 			}
 			takeCensus(machine).report(out)
-			return out.flush(p.Stdout)
+			return errors.Join(out.flush(p.Stdout), damage)
 		},
 	}
 	cmd.Flags().StringVar(&logDir, "log-dir", "", "the member's dataLogDir, if it has that `directory`")
@@ -50,7 +52,8 @@ func loadBackup(p Process) stateSource {
 	}
 }
 
-func loadDirectory(p Process, logDir *string) stateSource {
+// loadDirectory sets damage if it could load only part of the member's history.
+func loadDirectory(p Process, logDir *string, damage *error) stateSource {
 	return func(ctx context.Context, dataDir string, out *report) (*state.Machine, error) {
 		progress := byteProgress(p, "reading", -1)
 		stored, machine, err := backup.LoadDirectory(ctx, dataDir, *logDir, progress)
@@ -61,8 +64,9 @@ func loadDirectory(p Process, logDir *string) stateSource {
 		for _, name := range stored.DamagedSnapshots {
 			out.warnf("the snapshot %q is damaged, and the state was loaded without it", name)
 		}
-		if stored.Repairing {
-			out.warnf("this member was in the middle of a repair, and LACKS writes that it had acknowledged")
+		if *damage = stored.Damage; stored.Damage != nil {
+			out.warnf("this member is damaged, and may LACK writes that it had acknowledged: only its entries up to %d were loaded (%v)",
+				stored.LastIndex, stored.Damage)
 		}
 		if stored.Cluster == "" {
 			out.rowf("cluster", "none yet; this member will found one")
@@ -73,6 +77,7 @@ func loadDirectory(p Process, logDir *string) stateSource {
 			out.rowf("member", "%d, %s%s", m.Number, choose(m.Observer, "observer", "voter"), choose(m.Number == stored.Number, " (this one)", ""))
 		}
 		out.rowf("log", "%d entries after the snapshot, up to %d", stored.LastIndex-stored.SnapshotIndex, stored.LastIndex)
+		out.rowf("position", "term %d, index %d", stored.LastTerm, stored.LastIndex)
 		out.rowf("last entry", "%s", machine.LastEntryTime().UTC().Format(time.RFC3339))
 		return machine, nil
 	}

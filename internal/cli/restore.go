@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,8 +37,18 @@ be lost.` + aboutStartingAfresh,
 		Example: "  coordd recover /var/lib/coordd.old --config /etc/coordd/coordd.cfg --dry-run",
 	}
 	cmd.Flags().StringVar(&logDir, "old-log-dir", "", "the survivor's dataLogDir, if it has that `directory`")
-	return asSeeding(cmd, p, afresh(loadDirectory(p, &logDir), "any write after zxid %v, acknowledged or not, is lost, "+
-		"and the last before it may be ones that were never acknowledged; if others survive, use the one with the highest zxid"))
+	upToDamage := cmd.Flags().Bool("up-to-damage", false, "accept a damaged survivor, and keep its history up to the damage")
+	load := func(ctx context.Context, path string, out *report) (*state.Machine, error) {
+		var damage error
+		machine, err := loadDirectory(p, &logDir, &damage)(ctx, path, out)
+		if err == nil && damage != nil && !*upToDamage {
+			return nil, fmt.Errorf("%s is damaged: %w; use another survivor, or --up-to-damage to lose all after the damage", path, damage)
+		}
+		return machine, err
+	}
+	return asSeeding(cmd, p, afresh(load, "any write after zxid %v, acknowledged or not, is lost, "+
+		"and the last before it may be ones that were never acknowledged; "+
+		"if others survive, use the one whose position has the highest term, and then the highest index"))
 }
 
 // afresh makes what source finds fit for a new ensemble. loss has a verb for the old zxid.

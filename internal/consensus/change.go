@@ -77,21 +77,24 @@ type progress struct {
 	// hindrance says why it is not, and refused that it never will be.
 	hindrance string
 	refused   bool
+	// begun is set if the attempt may have changed something.
+	begun bool
 }
 
 func (p *progress) code(c *jute.Codec) {
 	jute.String(c, &p.hindrance)
 	jute.Bool(c, &p.refused)
+	jute.Bool(c, &p.begun)
 }
 
 func refusal(format string, args ...any) progress {
-	return progress{fmt.Sprintf(format, args...), true}
+	return progress{hindrance: fmt.Sprintf(format, args...), refused: true}
 }
 
 // unless is progress that is complete unless there was an error.
 func unless(err error) progress {
 	if err != nil {
-		return progress{hindrance: err.Error()}
+		return progress{hindrance: err.Error(), begun: true}
 	}
 	return progress{}
 }
@@ -100,8 +103,11 @@ func (n *Node) requestChange(ctx context.Context, ch change) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
-	for waiting := "there is no leader"; ; {
-		switch p := n.askLeader(ctx, ch); {
+	for waiting, begun := "there is no leader", false; ; {
+		p := n.askLeader(ctx, ch)
+		switch begun = begun || p.begun; {
+		case p.refused && begun:
+			return fmt.Errorf("the change to member %d may have been made in part, and cannot go on: %s", ch.Number, p.hindrance)
 		case p.refused:
 			return fmt.Errorf("%w: %s", ErrChangeRefused, p.hindrance)
 		case p.hindrance == "":
@@ -124,11 +130,11 @@ func (n *Node) askLeader(ctx context.Context, ch change) (p progress) {
 		return n.advance(ch)
 	}
 	l, err := n.dial(ctx, leader)
-	if err == nil {
-		defer l.close()
-		err = l.call(transferTimeout, p.code, kindChange.with(ch.code))
-	}
 	if err != nil {
+		return progress{hindrance: err.Error()}
+	}
+	defer l.close()
+	if err := l.call(transferTimeout, p.code, kindChange.with(ch.code)); err != nil {
 		return unless(err)
 	}
 	return p

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,4 +157,103 @@ func TestLeaderBecomesAnObserverAndAVoterAgain(t *testing.T) {
 	m.Observer = false
 	must(t, node.AddMember(ctx, m))
 	wantMembers(t, node, "0 1 2")
+}
+
+// cutConn fails the writes that cut picks.
+type cutConn struct {
+	net.Conn
+	cut func(frame []byte) bool
+}
+
+func (c cutConn) Write(p []byte) (int, error) {
+	if c.cut(p) {
+		return 0, errors.Join(net.ErrClosed, c.Close())
+	}
+	return c.Conn.Write(p)
+}
+
+// startPair returns a group of which one member was removed and stopped. While
+// cut is set, no entry gets from one member to another, though all else does.
+func startPair(t *testing.T, cut *atomic.Bool) (g *group, leader, follower int) {
+	g = startGroup(t, 1<<30)
+	must(t, g.nodes[0].RemoveMember(patiently(t), 2))
+	g.write(1, " pair")
+	g.crash(0, 1, 2)
+	for i := range 2 {
+		dial := g.configs[i].Dial
+		g.configs[i].Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			conn, err := dial(ctx, address)
+			return cutConn{conn, func(p []byte) bool { return cut.Load() && messageKind(p[4]) == kindAppend && len(p) > 80 }}, err
+		}
+	}
+	g.start(0, 1)
+	g.wantWhole(0, 1)
+	leader = g.leader()
+	return g, leader, 1 - leader
+}
+
+func shortly(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func TestRemovingTheLeaderOfTwoSurvivesACrashHalfway(t *testing.T) {
+	t.Parallel()
+	var cut atomic.Bool
+	g, leader, follower := startPair(t, &cut)
+	cut.Store(true)
+	_ = g.nodes[leader].RemoveMember(shortly(t), int64(leader)) // How far it gets does not matter.
+	g.crash(0, 1)
+	cut.Store(false)
+	g.start(0, 1)
+	g.write(follower, " alive")
+}
+
+func TestMemberAddedBackVotesOnlyOnceItHasCaughtUpAgain(t *testing.T) {
+	t.Parallel()
+	var cut atomic.Bool
+	g, leader, follower := startPair(t, &cut)
+	node, m := g.nodes[leader], g.configs[0].Members[follower]
+	must(t, node.RemoveMember(patiently(t), m.Number))
+	cut.Store(true)
+	if err := node.AddMember(shortly(t), m); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	g.write(leader, " alone")
+	cut.Store(false)
+	must(t, node.AddMember(patiently(t), m))
+	g.wantWhole(0, 1)
+}
+
+func TestRefusalAfterAStepIsNotReportedAsNoChange(t *testing.T) {
+	t.Parallel()
+	var cut atomic.Bool
+	g, leader, follower := startPair(t, &cut)
+	node, m := g.nodes[leader], g.configs[0].Members[follower]
+	must(t, node.RemoveMember(patiently(t), m.Number))
+	cut.Store(true)
+	result := make(chan error)
+	go func() { result <- node.AddMember(patiently(t), m) }()
+	eventually(t, "the seat", func() bool { return len(node.Members()) == 2 })
+	// A server of another ensemble takes its address.
+	foreign := startGroup(t, 1<<30)
+	g.moved.Store(m.Address, foreign.configs[follower].Listener.Addr().String())
+	if err := <-result; err == nil || errors.Is(err, ErrChangeRefused) || !strings.Contains(err.Error(), "another ensemble") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDamagedMemberConfiguredAloneIsNotToldToEmptyItself(t *testing.T) {
+	var cut atomic.Bool
+	g, _, _ := startPair(t, &cut)
+	must(t, errors.Join(g.stops[0](), g.stops[1]()))
+	flipInLog(t, g.configs[0].DataDir, "pair")
+	alone := g.configs[0]
+	alone.Members, alone.Listener = alone.Members[:1], nil
+	if _, err := Open(alone, &tape{}); err == nil || !strings.Contains(err.Error(), "list them") || strings.Contains(err.Error(), "empty the") {
+		t.Errorf("got %v", err)
+	}
+	g.start(0, 1)
+	g.wantWhole(0, 1)
 }

@@ -61,12 +61,20 @@ func openOrRepair(cfg *Config, fail func(error), mayRepair bool) (_ *disk, self 
 		return nil, self, err
 	}
 	err = d.checkWhole(self)
-	if broken, ok := errors.AsType[*breakInHistory](err); ok && mayRepair {
+	switch broken, isBreak := errors.AsType[*breakInHistory](err); {
+	case self.Replacing && mayRepair && (isBreak || err == nil):
+		// The floor is stored, and what is missing now was set aside on purpose.
+		if err := d.replaceLog(self); err != nil {
+			return nil, self, fmt.Errorf("repair: %w", err)
+		}
+	case isBreak && mayRepair:
 		cfg.Logger.Warn("this member's data is damaged; setting its log aside and copying from the leader", "damage", err, "log_dir", d.logDir)
 		if err := d.repair(&self, broken.floor); err != nil {
 			return nil, self, fmt.Errorf("repair: %w", err)
 		}
-	} else if err != nil {
+	case isBreak && !self.alone() && !cfg.hasOtherVoters():
+		return nil, self, fmt.Errorf("%w; %s", err, unlistedRecovery)
+	case err != nil:
 		return nil, self, fmt.Errorf("%w; %s", err, howToRecover(self))
 	}
 	if err := d.resume(&self); err != nil {
@@ -79,6 +87,7 @@ func openOrRepair(cfg *Config, fail func(error), mayRepair bool) (_ *disk, self 
 	// The clock is there for a machine rolled back to an earlier image. With a
 	// number used before, its batches would be taken for duplicates.
 	self.Incarnation, self.Stopped = max(self.Incarnation+1, uint64(time.Now().UnixMilli())), position{}
+	self.Replacing = false
 	return d, self, errors.Join(d.identityFile.save(self), syncPath(cfg.DataDir))
 }
 
@@ -193,9 +202,14 @@ func (d *disk) resume(self *identity) error {
 const (
 	loneRecovery = "restore the data and log directories from a copy"
 	// An older copy would come back under its old id, having forgotten what it had promised since.
-	memberRecovery = "if the rest of the ensemble is healthy, empty the data and log directories (keeping myid) " +
+	memberRecovery = "if the rest of the ensemble is healthy, make sure that the configuration lists all its members, " +
+		"then empty the data and log directories (keeping myid) " +
 		"and this member will rejoin by itself; never put back an older copy of one member"
 )
+
+// Emptied, a member that is configured alone would found an ensemble of its own.
+const unlistedRecovery = "if its ensemble has other voters, list them in this configuration and it will repair itself; " +
+	"if it is the only one, " + loneRecovery
 
 func howToRecover(self identity) string {
 	if self.alone() {

@@ -91,12 +91,13 @@ func (n *Node) refusesConnections(id raft.ServerID) bool {
 
 // campaignNow starts an election without a pre-vote, and one that the others
 // take part in even while they believe in their leader.
-func (n *Node) campaignNow() {
+func (n *Node) campaignNow() (standing bool) {
 	self := n.identity().ID
-	if s, _ := n.seats().find(self); s.voting && !n.repairing() && n.raft.Load().State() == raft.Follower {
-		// The only error is that the node is stopping.
-		_, _ = callRaft[raft.TimeoutNowResponse](n, &raft.TimeoutNowRequest{RPCHeader: rpcHeader(self)}, nil)
+	if s, _ := n.seats().find(self); !s.voting || n.repairing() || n.raft.Load().State() != raft.Follower {
+		return false
 	}
+	_, err := callRaft[raft.TimeoutNowResponse](n, &raft.TimeoutNowRequest{RPCHeader: rpcHeader(self)}, nil)
+	return err == nil
 }
 
 // successor returns the voter that answered last. Raft would choose by log

@@ -25,6 +25,8 @@ type identity struct {
 	Stopped position `json:"stopped,omitzero"`
 	// Floor is set while the member makes up for lost entries: see repair.go.
 	Floor position `json:"floor,omitzero"`
+	// Replacing is set from when the floor is stored until a new log is in place.
+	Replacing bool `json:"replacing,omitempty"`
 	// Bootstrap lets this member found an ensemble with a bare majority.
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Seeded marks a member that is to found an ensemble with the state in its snapshot.

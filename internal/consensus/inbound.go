@@ -199,7 +199,7 @@ func (in *inbound) serveBallot(kind messageKind, c *jute.Codec) error {
 	var result answer
 	switch {
 	case kind == kindTimeoutNow:
-		in.node.campaignNow()
+		result.granted = in.node.campaignNow()
 	case position{b.lastTerm, b.lastIndex}.before(in.node.identity().Floor):
 		result.term = r.CurrentTerm()
 	case kind == kindVote:

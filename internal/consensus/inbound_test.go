@@ -26,6 +26,7 @@ type puppet struct {
 
 	follower *Node
 	tape     *tape
+	stop     func() error
 }
 
 func newPuppet(t *testing.T) *puppet {
@@ -39,7 +40,7 @@ func newPuppet(t *testing.T) *puppet {
 	configs[0].Dial = func(context.Context, string) (net.Conn, error) { return nil, syscall.EHOSTUNREACH }
 
 	p := &puppet{t: t, founders: founders}
-	p.follower, p.tape, _ = open(t, configs[0])
+	p.follower, p.tape, p.stop = open(t, configs[0])
 	p.self = &Node{cfg: configs[1], ctx: t.Context(), proposer: newProposer(entryHeader{})}
 	p.self.cfg.Dial = dialTCP
 	p.speakAs("1-puppet")

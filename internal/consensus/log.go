@@ -196,14 +196,20 @@ func (s *logStore) DeleteRange(from, to uint64) error {
 		switch {
 		case last == 0 || from > to || to < first || from > last:
 			return nil
-		case from <= first:
+		case from <= first && to < last:
 			s.keep(to+1, math.MaxUint64) // A leader goes on appending meanwhile.
 			return s.wal.Keep(to+1, last)
 		default:
-			s.keep(0, from-1)
-			return s.wal.Keep(first, from-1)
+			last = max(from, first) - 1
+			s.keep(0, last)
+			return s.wal.Keep(first, last)
 		}
 	})
+}
+
+// follow notes in an empty log the snapshot that it follows, so that the loss of that shows.
+func (s *logStore) follow(snapshotIndex uint64) error {
+	return s.write("restart the log", func() error { return s.wal.Append(snapshotIndex+1, 0, nil) })
 }
 
 // hide makes the log look empty, without a change on disk.

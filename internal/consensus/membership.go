@@ -67,7 +67,7 @@ func (n *Node) mendSeat(number int64) error {
 			return err
 		}
 	}
-	if s.voting || s.observer || !occupant.caughtUp {
+	if s.voting || s.observer || !occupant.caughtUp || !n.keepsUp(s.id) {
 		return nil
 	}
 	if err := n.await(r.AddVoter(s.id, s.raftAddress(), 0, callTimeout)); err != nil {

@@ -22,6 +22,8 @@ type peer struct {
 	// Heartbeats have a lane of their own so as not to queue behind entries.
 	control, bulk lane
 
+	// stored is how far the follower is known to have the log of the leader of a term.
+	stored         atomic.Pointer[position]
 	answered       moment
 	unreachable    atomic.Bool
 	refusalWarning rate.Sometimes
@@ -76,6 +78,9 @@ func (p *peer) append(via *lane, timeout time.Duration, request *raft.AppendEntr
 		l.close()
 		via.link.Store(nil)
 		return err
+	}
+	if response.Success && !isHeartbeat(request) {
+		p.stored.Store(&position{request.Term, request.PrevLogEntry + uint64(count)})
 	}
 	if response.Term == request.Term {
 		p.answered.store(sent)

@@ -49,8 +49,9 @@ func (d *disk) checkHistory(self identity) error {
 		cause, reach = fmt.Errorf("the log starts at entry %d, and no intact snapshot holds all before it", first), last
 	case self.Stopped.index > max(covered, last):
 		cause = fmt.Errorf("the log ends at entry %d", last)
-	case last == 0 && d.loss.Start != nil && covered < d.log.wal.Next()-1:
-		cause = errors.New("the log is empty")
+	case last == 0 && d.log.wal.Next() > covered+1:
+		reach = d.log.wal.Next() - 1
+		cause = fmt.Errorf("the log is empty, and no intact snapshot holds the entries up to %d", reach)
 	case last == 0 && covered == 0 && founder && self.Floor == position{}:
 		cause = errors.New("the log is empty, and there is no snapshot")
 	default:
@@ -87,7 +88,7 @@ func (d *disk) end() (end position, err error) {
 
 // repair empties the log, once the floor is stored. It can be repeated after a crash.
 func (d *disk) repair(self *identity, floor position) error {
-	if self.Floor.before(floor) {
+	if self.Replacing = true; self.Floor.before(floor) {
 		self.Floor = floor
 	}
 	if err := d.identityFile.save(*self); err != nil {
@@ -154,7 +155,7 @@ func (n *Node) finishRepair() {
 		case <-time.After(10 * time.Second):
 			if time.Since(n.leaderContact()) >= transferTimeout && waiting.due("") {
 				n.log.Warn("this member lost part of its log, and waits for a leader that has it; " +
-					"if no member is intact, start a new ensemble from a backup or from the most complete one")
+					"if no member is intact, start a new ensemble from a backup or with coordd recover")
 			}
 		}
 	}

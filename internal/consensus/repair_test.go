@@ -252,3 +252,80 @@ func TestLoneMemberOutlivesDamageThatASnapshotCovers(t *testing.T) {
 		t.Errorf("it has %q", machine)
 	}
 }
+
+func TestRepairThatIsCutShortKeepsItsFloor(t *testing.T) {
+	g := startGroup(t, 1<<30)
+	g.crash(0, 1, 2)
+	flipInLog(t, g.configs[0].DataDir, "formed")
+	d := &disk{}
+	self, err := d.openStored(&g.configs[0])
+	broken, _ := errors.AsType[*breakInHistory](err)
+	must(t, errors.Join(d.repair(&self, broken.floor), d.close()))
+
+	d, self, err = openOrRepair(&g.configs[0], nil, true)
+	must(t, err)
+	if must(t, d.close()); self.Floor != broken.floor {
+		t.Errorf("the floor went from %v to %v", broken.floor, self.Floor)
+	}
+}
+
+func TestLossOfAJustInstalledSnapshotIsNoticed(t *testing.T) {
+	p := newPuppet(t)
+	p.install(2, position{2, 3}, 2, "ab")
+	p.install(2, position{2, 9}, 3, "abc")
+	p.follower.fail(errors.New("crash"))
+	_ = p.stop() // It returns that fault.
+	cfg := p.follower.cfg
+	must(t, os.Remove(files(t, cfg.DataDir, "snapshots/*")[1]))
+	d, self, err := openOrRepair(&cfg, nil, true)
+	must(t, err)
+	if must(t, d.close()); self.Floor != (position{2, 9}) {
+		t.Errorf("the floor is %v", self.Floor)
+	}
+}
+
+func TestDamagedSurvivorYieldsItsHistoryUpToTheDamage(t *testing.T) {
+	g := startGroup(t, 1<<30)
+	for _, text := range []string{" precious", " needle", " later"} {
+		g.write(0, text)
+	}
+	g.crash(0, 1, 2)
+	flipInLog(t, g.configs[0].DataDir, "needle")
+	for _, when := range []string{"before", "after"} {
+		machine := &tape{}
+		stored, err := ReadStored(t.Context(), g.configs[0], machine)
+		if err != nil || stored.Damage == nil || machine.String() != "formed precious" {
+			t.Errorf("%s a start: got %q, %+v, %v", when, machine, stored, err)
+		}
+		g.start(0)
+		must(t, g.stops[0]())
+	}
+	must(t, os.Remove(files(t, g.configs[0].DataDir, "log/*.wal.damaged-*")[0]))
+	if stored, err := ReadStored(t.Context(), g.configs[0], &tape{}); err == nil {
+		t.Errorf("with nothing left: got %+v", stored)
+	}
+}
+
+func TestStoredPositionPutsAcknowledgedWritesBeforeALongerStaleTail(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1<<30)
+	stale := g.leader()
+	b, c := (stale+1)%3, (stale+2)%3
+	g.crash(b, c)
+	for nth := range uint64(20) {
+		must(t, g.nodes[stale].submit(entry(position{}, nth+1, " unacknowledged").Data))
+	}
+	eventually(t, "the tail", func() bool { return lastEntryEndsWith(g.nodes[stale], "unacknowledged") })
+	g.crash(stale)
+	g.start(b, c)
+	g.write(b, " acknowledged")
+	g.crash(b, c)
+	end := func(member int) position {
+		stored, err := ReadStored(t.Context(), g.configs[member], &tape{})
+		must(t, err)
+		return position{stored.LastTerm, stored.LastIndex}
+	}
+	if !end(stale).before(end(b)) {
+		t.Errorf("the stale member is at %v, and the other at %v", end(stale), end(b))
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/hashicorp/raft"
 )
 
 var leaderChanging = progress{hindrance: "the leader is changing"}
@@ -52,7 +54,7 @@ func (n *Node) seat(m Member) progress {
 	}
 	demoted := now.voting && m.Observer
 	if demoted {
-		if p := n.checkQuorumWithout(m.Number); p.hindrance != "" {
+		if p := n.mayLoseVote(m.Number); p.hindrance != "" {
 			return p
 		}
 	}
@@ -67,9 +69,9 @@ func (n *Node) seat(m Member) progress {
 	}
 	switch {
 	case demoted:
-		return n.giveWay(m.Number, n.await(r.DemoteVoter(wanted.id, 0, callTimeout)))
-	case !occupant.caughtUp || !m.Observer && !now.voting: // mendSeat gives it the vote.
-		return progress{hindrance: "the member is catching up"}
+		return unless(n.await(r.DemoteVoter(wanted.id, 0, callTimeout)))
+	case !occupant.caughtUp || !m.Observer && !now.voting || !n.keepsUp(wanted.id): // mendSeat gives it the vote.
+		return progress{hindrance: "the member is catching up", begun: true}
 	default:
 		return progress{}
 	}
@@ -84,7 +86,7 @@ func (n *Node) meet(m Member, seated bool) (greeting, progress) {
 	l, err := n.greet(n.ctx, m, "")
 	if err != nil {
 		// One that has a seat may be restarting, and its change has perhaps begun.
-		return greeting{}, progress{fmt.Sprintf("member %d cannot be reached at %s: %v", m.Number, m.Address, err), !seated}
+		return greeting{}, progress{hindrance: fmt.Sprintf("member %d cannot be reached at %s: %v", m.Number, m.Address, err), refused: !seated}
 	}
 	l.close()
 	if l.peer.cluster != "" && l.peer.cluster != self.Cluster {
@@ -103,7 +105,7 @@ func (n *Node) meet(m Member, seated bool) (greeting, progress) {
 func (n *Node) unseat(number int64) progress {
 	claims := n.seats().numbered(number)
 	if len(claims.voters()) > 0 {
-		if p := n.checkQuorumWithout(number); p.hindrance != "" {
+		if p := n.mayLoseVote(number); p.hindrance != "" {
 			return p
 		}
 	}
@@ -112,7 +114,7 @@ func (n *Node) unseat(number int64) progress {
 		n.log.Info("removing a member", "member", number)
 		err = cmp.Or(err, n.await(n.raft.Load().RemoveServer(s.id, 0, callTimeout)))
 	}
-	return n.giveWay(number, err)
+	return unless(err)
 }
 
 // checkQuorumWithout counts only answers given from now on, since a member may
@@ -136,13 +138,47 @@ func (n *Node) checkQuorumWithout(number int64) progress {
 	}
 }
 
-// giveWay finishes a change that took a member's vote. If that was the leader's
-// it has stepped down, and the others would wait to be sure of its silence.
-func (n *Node) giveWay(number int64, err error) progress {
-	if successor, ok := n.successor(); ok && err == nil && number == numberOf(n.identity().ID) {
-		_, _ = n.transport.ask(successor.id, kindTimeoutNow, ballot{}) // At worst they do wait.
+// mayLoseVote is complete once a voter can safely be deprived of its vote.
+//
+// A leader first gives way. Were it to log the change itself, and be the only one
+// to store it, it would neither stand for election nor vote for a shorter log.
+func (n *Node) mayLoseVote(number int64) progress {
+	if p := n.checkQuorumWithout(number); p.hindrance != "" || number != n.Number() {
+		return p
 	}
-	return unless(err)
+	// With proposals held back, the successor's log can become as long as this one.
+	n.submissions.mu.Lock()
+	defer n.submissions.mu.Unlock()
+	r := n.raft.Load()
+	for _, s := range n.seats().voters().where(n.answersLately) {
+		if !n.briefly(func() bool { return n.transport.hasStored(s.id, r.CurrentTerm(), r.LastIndex()) }) {
+			continue
+		}
+		if standing, _ := n.transport.ask(s.id, kindTimeoutNow, ballot{}); standing.granted {
+			n.log.Info("handing over the lead before giving up the vote", "successor", numberOf(s.id))
+			n.briefly(func() bool { return r.State() != raft.Leader })
+			break
+		}
+	}
+	return leaderChanging
+}
+
+// keepsUp reports whether a member has, or soon gets, all that is committed now.
+// Its own word is not enough, since it may have caught up long ago.
+func (n *Node) keepsUp(id raft.ServerID) bool {
+	r := n.raft.Load()
+	term, committed := r.CurrentTerm(), r.CommitIndex()
+	return id == n.identity().ID || n.briefly(func() bool { return n.transport.hasStored(id, term, committed) })
+}
+
+// briefly waits for what a healthy member does in a round trip or two.
+func (n *Node) briefly(done func() bool) bool {
+	for began := time.Now(); !done(); {
+		if time.Since(began) > callTimeout/2 || !sleep(n.ctx, time.Millisecond) {
+			return false
+		}
+	}
+	return true
 }
 
 func (n *Node) noteResized() error {

@@ -86,6 +86,11 @@ func (n *Node) install(request *raft.InstallSnapshotRequest, contents io.Reader)
 		}
 		return answer{}, err
 	}
+	if response.Success {
+		if err := n.disk.log.follow(request.LastLogIndex); err != nil {
+			return answer{}, err
+		}
+	}
 	if response.Success && lastBefore >= request.LastLogIndex {
 		// Raft has emptied the log but remembers where it ended, and would
 		// reject every append (hashicorp/raft#697). A new instance does not.

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/coordd/coordd/internal/consensus/wal"
 )
 
 // Stored describes the directories of a stopped member.
@@ -23,10 +26,14 @@ type Stored struct {
 	// The log holds the entries after SnapshotIndex, up to LastIndex. The last
 	// few may never have been committed.
 	SnapshotIndex, LastIndex uint64
+	// LastTerm is the term of that entry. Of two members, the one with the higher
+	// term, or else the higher index, has all that is committed of the other's.
+	LastTerm uint64
 	// DamagedSnapshots names those that the state could be loaded without.
 	DamagedSnapshots []string
-	// Repairing marks a member that has lost entries, and has yet to copy them again.
-	Repairing bool
+	// Damage is why the member may lack entries that it acknowledged. What is
+	// described is then the part of its history that comes before the damage.
+	Damage error
 }
 
 // ReadStored checks a stopped member's directories as a start would, and gives
@@ -40,8 +47,25 @@ func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored S
 		}
 	}()
 	self, err := d.openStored(&cfg)
+	damage, isBreak := errors.AsType[*breakInHistory](err)
+	switch {
+	case isBreak:
+		stored.Damage = damage
+	case err != nil:
+		return stored, err
+	case self.Floor != position{}:
+		stored.Damage = errors.New("it has set a damaged log aside, and has yet to copy what it lost")
+	}
+	if stored.Damage != nil {
+		if err := d.salvage(); err != nil {
+			return stored, err
+		}
+	}
+	end, err := d.end()
 	if err != nil {
 		return stored, err
+	} else if end.index == 0 {
+		return stored, fmt.Errorf("nothing can be loaded: %w", cmp.Or(stored.Damage, errors.New("it has no log")))
 	}
 	n := &Node{cfg: cfg, proposer: newProposer(entryHeader{})}
 	n.ctx, n.stop = context.WithCancelCause(ctx)
@@ -59,13 +83,12 @@ func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored S
 		}
 		members = snapshots[0].Configuration
 	}
-	_, last := d.log.bounds()
 	stored = Stored{
 		Format: self.Format, Cluster: self.Cluster, Number: numberOf(self.ID), SnapshotIndex: d.snapshots.index(0),
-		DamagedSnapshots: slices.Sorted(maps.Keys(d.snapshots.damaged)), Repairing: self.Floor != position{},
+		DamagedSnapshots: slices.Sorted(maps.Keys(d.snapshots.damaged)), Damage: stored.Damage,
+		LastIndex: end.index, LastTerm: end.term,
 	}
-	stored.LastIndex = max(last, stored.SnapshotIndex)
-	for index := stored.SnapshotIndex + 1; index <= last && n.ctx.Err() == nil; index++ {
+	for index := stored.SnapshotIndex + 1; index <= end.index && n.ctx.Err() == nil; index++ {
 		var entry raft.Log
 		if err := d.log.read(index, &entry); err != nil {
 			return stored, err
@@ -81,6 +104,34 @@ func ReadStored(ctx context.Context, cfg Config, machine StateMachine) (stored S
 		stored.Members = append(stored.Members, Member{Number: numberOf(s.id), Address: s.address, Observer: s.observer})
 	}
 	return stored, context.Cause(n.ctx)
+}
+
+// salvage puts in place of the log the one that carries on furthest from the
+// newest snapshot: what is intact of the log itself, or of one set aside.
+func (d *disk) salvage() error {
+	d.log.hide()
+	snapshot, _ := d.end()
+	best := snapshot
+	for _, suffix := range []string{"", damagedInfix + "*"} {
+		opened, err := wal.Salvage(medium, d.logDir, suffix, snapshot.index+1)
+		if err != nil {
+			return err
+		}
+		log := newLogStore(opened, d.log.fail)
+		d.closers = append(d.closers, opened)
+		first, last := log.bounds()
+		termThere, errThere := log.termAt(snapshot.index)
+		term, err := log.termAt(last)
+		if err := errors.Join(errThere, err); err != nil {
+			return err
+		}
+		follows := first == snapshot.index+1 || first <= snapshot.index && termThere == snapshot.term
+		if end := (position{term, last}); follows && best.before(end) {
+			d.closers = append(d.closers, d.log.wal)
+			d.log, best = log, end
+		}
+	}
+	return nil
 }
 
 // openStored is openDisk without the start of a new run.

@@ -201,6 +201,17 @@ func (t *transport) lastAnswer(id raft.ServerID) time.Time {
 	return time.Time{}
 }
 
+// hasStored reports whether a peer has acknowledged the log up to index, in term.
+func (t *transport) hasStored(id raft.ServerID, term, index uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p := t.peers[id]; p != nil {
+		stored := p.stored.Load()
+		return stored != nil && stored.term == term && stored.index >= index
+	}
+	return false
+}
+
 // dropPeers ends the links to all but the given members.
 func (t *transport) dropPeers(kept seats) {
 	t.mu.Lock()

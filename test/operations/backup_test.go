@@ -196,6 +196,7 @@ func TestInspectFindsDamage(t *testing.T) {
 	must(t, errors.Join(err, os.WriteFile(segments[0], bytes.Replace(log, []byte("a needle"), []byte("a noodle"), 1), 0o600)))
 	refused(t, "checksum mismatch", "inspect", m.DataDir)
 	refused(t, "checksum mismatch", "recover", m.DataDir, "--data-dir", t.TempDir())
+	wantText(t, coordd(t, "recover", m.DataDir, "--data-dir", t.TempDir(), "--up-to-damage"), "may LACK writes", "position term 2, index", "znodes 4")
 }
 
 func TestLostQuorum(t *testing.T) {

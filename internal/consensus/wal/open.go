@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/coordd/coordd/internal/consensus/volume"
 )
@@ -30,8 +31,19 @@ type Loss struct {
 
 // Open reads and checks the log in dir, changing nothing. It can then be read,
 // and after Resume written.
-func Open(v volume.Volume, dir string) (_ *Log, _ Loss, err error) {
-	s := scan{Log: &Log{volume: v, dir: dir}}
+func Open(v volume.Volume, dir string) (*Log, Loss, error) {
+	return (&scan{Log: &Log{volume: v, dir: dir}}).run()
+}
+
+// Salvage opens a damaged log for reading, with suffix, a pattern, after the
+// name of each file. Where Open keeps what follows any damage, it stops at the
+// first that comes after the entry wanted.
+func Salvage(v volume.Volume, dir, suffix string, wanted uint64) (*Log, error) {
+	log, _, err := (&scan{Log: &Log{volume: v, dir: dir}, suffix: suffix, wanted: wanted}).run()
+	return log, err
+}
+
+func (s *scan) run() (_ *Log, _ Loss, err error) {
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
@@ -40,7 +52,7 @@ func Open(v volume.Volume, dir string) (_ *Log, _ Loss, err error) {
 	if s.bookmark, err = s.readBookmark(); err != nil {
 		return nil, Loss{}, err
 	}
-	names, err := segmentNames(dir)
+	names, err := segmentNames(s.dir, s.suffix)
 	if err != nil {
 		return nil, Loss{}, err
 	}
@@ -52,10 +64,10 @@ func Open(v volume.Volume, dir string) (_ *Log, _ Loss, err error) {
 	return s.Log, s.conclude(), nil
 }
 
-func segmentNames(dir string) (names []string, err error) {
+func segmentNames(dir, suffix string) (names []string, err error) {
 	files, err := os.ReadDir(dir)
 	for _, file := range files {
-		if matches, _ := filepath.Match(segmentPattern, file.Name()); matches {
+		if matches, _ := filepath.Match(segmentPattern+suffix, file.Name()); matches {
 			names = append(names, file.Name())
 		}
 	}
@@ -65,7 +77,7 @@ func segmentNames(dir string) (names []string, err error) {
 // Files returns the names of the log's files in dir. Removed in that order, what
 // is left at any moment is never taken for more than it is.
 func Files(dir string) ([]string, error) {
-	names, err := segmentNames(dir)
+	names, err := segmentNames(dir, "")
 	if _, missing := os.Stat(filepath.Join(dir, bookmarkName)); missing == nil {
 		names = append(names, bookmarkName)
 	}
@@ -77,6 +89,11 @@ type scan struct {
 	*Log
 	bookmark *bookmark
 	contents []byte // of the last segment
+
+	// These are for Salvage. Once halted, the scan takes in nothing more.
+	suffix string
+	wanted uint64
+	halted bool
 
 	// wantedFirst is where the last intact record says that the log starts.
 	wantedFirst uint64
@@ -90,7 +107,7 @@ type scan struct {
 
 func (s *scan) readSegment(name string) (err error) {
 	found := &segment{}
-	if _, err := fmt.Sscanf(name, segmentName, &found.number, &found.marker); err != nil || found.name() != name {
+	if _, err := fmt.Sscanf(name, segmentName, &found.number, &found.marker); err != nil || !strings.HasPrefix(name, found.name()) {
 		return fmt.Errorf("%s is not a segment of the log; move it elsewhere", name)
 	}
 	info, err := os.Stat(s.path(name))
@@ -125,6 +142,10 @@ func (s *scan) readRecords() int64 {
 	for {
 		h, found := judge(s.contents, s.offset, tail.marker)
 		if found == intact {
+			holdsWanted := s.wanted > 0 && s.first <= s.wanted && s.wanted < s.next()
+			if s.halted = s.halted || holdsWanted && h.serial != s.serial+1; s.halted {
+				return s.offset
+			}
 			if s.loss.End != nil {
 				s.loss = Loss{Start: s.loss.End}
 			}
