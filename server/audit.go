@@ -22,6 +22,8 @@ type audit struct {
 	// start applies much of the log again. After a crash, records are repeated.
 	bookmark string
 	last     znode.Zxid
+	// users is who made the last write.
+	users string
 	// pending waits for Apply to let go of the replica's lock.
 	pending [][]slog.Attr
 }
@@ -72,7 +74,7 @@ func (a *audit) note(outcome *state.Outcome, zxid znode.Zxid) {
 	if zxid <= a.last {
 		return
 	}
-	a.last = zxid
+	a.last, a.users = zxid, usersForLog(&outcome.Command.Caller)
 	request, reply := outcome.Request, outcome.Reply
 	switch {
 	case request == nil || request.Opcode == wire.OpCloseSession:
@@ -110,7 +112,8 @@ func (a *audit) addOp(cmd *state.Command, op *wire.Op, result *wire.Result) {
 	if creates && result.Code == wire.OK {
 		details = []slog.Attr{slog.String("znode", result.Path), slog.String("znode_type", auditedModes[op.Mode])}
 	}
-	if creates || op.Opcode == wire.OpSetACL {
+	// An ACL that was refused may be a password in the wrong place.
+	if result.Code == wire.OK && (creates || op.Opcode == wire.OpSetACL) {
 		entries := make([]string, len(op.ACL))
 		for i, entry := range op.ACL {
 			entries[i] = nameForLog(entry.Identity) + ":" + permLetters(entry.Perms)
@@ -126,7 +129,7 @@ func (a *audit) add(cmd *state.Command, operation string, code wire.Code, detail
 	}
 	record := []slog.Attr{slog.String("zxid", a.last.String()), slog.String("session", cmd.Session.String())}
 	if cmd.Kind == state.Requests {
-		record = append(record, slog.String("user", usersForLog(&cmd.Caller)), slog.String("ip", cmd.Caller.Addr.String()))
+		record = append(record, slog.String("user", a.users), slog.String("ip", cmd.Caller.Addr.String()))
 	}
 	record = append(append(record, slog.String("operation", operation)), details...)
 	if code == wire.OK {
@@ -149,7 +152,8 @@ func usersForLog(caller *znode.Caller) string {
 	for i, id := range caller.Identities {
 		users[i] = nameForLog(id)
 	}
-	return strings.Join(users, ";")
+	// It is repeated in the record of each part of a multi.
+	return fmt.Sprintf("%.1024s", strings.Join(users, ";"))
 }
 
 func nameForLog(id znode.Identity) string {

@@ -39,6 +39,8 @@ type burst struct {
 
 	// reconfig is the last request, if it is one.
 	reconfig []byte
+	// costly is the last request, if it must be handled alone.
+	costly []byte
 
 	// answered counts the reads answered so far, under the read lock.
 	answered int
@@ -68,6 +70,9 @@ func (b *burst) run(frame []byte) (err error) {
 	if b.reconfig != nil && err == nil {
 		err = b.reconfigure(b.reconfig)
 	}
+	if b.costly != nil && err == nil {
+		err = b.handleAlone(b.costly)
+	}
 	return err
 }
 
@@ -77,6 +82,8 @@ func (b *burst) take(frame []byte) error {
 		return err
 	}
 	switch mayWrite := b.admitted && !b.readOnly; {
+	case mayWrite && wire.MayRemoveSubtree(header.Opcode, frame), b.admitted && header.Opcode == wire.OpResumeWatches:
+		b.costly, b.enough = frame, true
 	case mayWrite && state.Logged(header.Opcode):
 		b.takeWrite(frame)
 		b.last = header.Opcode == wire.OpCloseSession
@@ -109,12 +116,6 @@ func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
 			return
 		}
 		b.server.replica.mu.RLock()
-	}
-	if r := b.server.replica; opcode == wire.OpResumeWatches {
-		r.mu.RUnlock()
-		r.replaying.Lock()
-		defer r.replaying.Unlock()
-		r.mu.RLock()
 	}
 	b.answerLocally(request)
 	b.answered++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 	"github.com/coordd/coordd/znode"
 )
@@ -125,6 +126,10 @@ func (c *conn) serveRequests() error {
 	return context.Cause(c.ctx)
 }
 
+// maxCredentialBytes is enough for a Kerberos ticket. A client that has yet to
+// authenticate may not take more of the room that others wait for.
+const maxCredentialBytes = 64 << 10
+
 // serveBurst waits for requests and handles those that have arrived.
 func (c *conn) serveBurst() (last bool, err error) {
 	share := int(c.server.admission.share.Load())
@@ -132,6 +137,9 @@ func (c *conn) serveBurst() (last bool, err error) {
 	length, err := c.frames.Length()
 	if err != nil {
 		return false, err
+	}
+	if !c.admitted && length > maxCredentialBytes {
+		return false, wire.ErrAuthRequired
 	}
 	if length > share {
 		if err := c.enterIntake(length); err != nil {

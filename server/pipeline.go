@@ -33,6 +33,8 @@ type pipeline struct {
 	proposals           []proposal
 	parked              []parkedRequest
 	bytes, parkedWeight int
+	// awaited asks for progress to be signalled once all has been answered.
+	awaited bool
 }
 
 type proposal struct {
@@ -98,9 +100,17 @@ func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
 		}
 		p.traffic.recordLatency(now-oldest.arrived, oldest.writes)
 	}
-	if wasFull {
+	if wasFull || p.awaited && p.answered == p.submitted {
 		signal(p.progress)
 	}
+}
+
+// idle reports whether all has been answered, and if not, signals when it has.
+func (p *pipeline) idle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited = p.answered < p.submitted
+	return !p.awaited
 }
 
 func (p *pipeline) full() bool {

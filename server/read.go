@@ -48,12 +48,10 @@ func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
 		request.weight = 16
 	case wire.OpListPage:
 		request.weight = 2
-	case wire.OpResumeWatches:
-		request.weight = maxParkedWeight
 	case wire.OpMultiRead:
 		request.weight = state.MaxMultiReadBytes >> 20
 	case wire.OpExists, wire.OpGetAllChildrenNumber, wire.OpWhoAmI,
-		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpReconfig:
+		wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches, wire.OpResumeWatches, wire.OpReconfig:
 	default:
 		if !state.Logged(opcode) { // Those come here from read-only sessions.
 			request.refusal = wire.Unimplemented
@@ -104,7 +102,9 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 			reply.Results[i].Opcode = request.Ops[i].Opcode // ClickHouse needs it on a failed part too.
 		}
 	case wire.OpGetEphemerals:
-		reply.Names = r.machine.Ephemerals(c.session, request.Path)
+		if !c.readOnly { // Its id is whatever the client says.
+			reply.Names = r.machine.Ephemerals(c.session, request.Path)
+		}
 	case wire.OpWhoAmI:
 		reply.Identities = who.describe()
 	case wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches:

@@ -30,7 +30,7 @@ func (s *Server) readOnly() bool {
 }
 
 func (c *conn) openReadOnly(request *wire.ConnectRequest) error {
-	if request.Session != 0 && !bytes.Equal(request.Password, readOnlyPassword) ||
+	if request.Session != 0 && (!bytes.Equal(request.Password, readOnlyPassword) || c.server.HasSession(request.Session)) ||
 		request.LastZxidSeen > c.server.replica.zxid() {
 		return errNoLeader
 	}

@@ -35,9 +35,8 @@ type replica struct {
 	machine *state.Machine
 	history *watch.History
 
-	// replaying is taken before mu to go through the history. Apply then waits
-	// for one reader of it, not for all the clients of a member that has failed.
-	replaying sync.Mutex
+	// Each has room for the one costly request of its kind whose turn it is.
+	replaying, removing chan struct{}
 
 	// Changing conns takes both mu and joining, so either is enough to read it.
 	joining sync.Mutex
@@ -61,6 +60,7 @@ type replica struct {
 func newReplica(log *slog.Logger, stats *stats, historyBytes int) *replica {
 	return &replica{
 		log: log, stats: stats, machine: state.New(), history: watch.NewHistory(historyBytes), conns: map[session.ConnID]*conn{},
+		replaying: make(chan struct{}, 1), removing: make(chan struct{}, 1),
 	}
 }
 

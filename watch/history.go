@@ -26,6 +26,8 @@ func (p Place) follows(seen Place) bool {
 type History struct {
 	limit, bytes int
 	pages        []*page
+	// numbers says where each policy is in the last page's list.
+	numbers map[*znode.Policy]int32
 	// lost is the last change that is no longer here.
 	lost Place
 }
@@ -70,11 +72,10 @@ func (h *History) Record(zxid znode.Zxid, changes []znode.Change) {
 	for i, change := range changes {
 		p := h.openPage()
 		r, growth := record{Place: Place{zxid, int32(i + 1)}, event: change.Type, path: change.Path}, 0
-		// A create or a delete alternates between the node's policy and its parent's.
-		recent := max(0, len(p.policies)-4)
-		known := slices.Index(p.policies[recent:], change.Policy)
-		if r.policy = int32(recent + known); known < 0 {
+		var known bool
+		if r.policy, known = h.numbers[change.Policy]; !known {
 			r.policy, p.policies, growth = int32(len(p.policies)), append(p.policies, change.Policy), change.Policy.Bytes()
+			h.numbers[change.Policy] = r.policy
 		}
 		c := jute.Encoder(p.encoded)
 		r.code(&c)
@@ -100,7 +101,7 @@ func (h *History) openPage() *page {
 		const lastRecordBytes = 256
 		fresh.encoded = make([]byte, 0, pageBytes+lastRecordBytes)
 	}
-	h.pages = append(h.pages, fresh)
+	h.pages, h.numbers = append(h.pages, fresh), map[*znode.Policy]int32{}
 	return fresh
 }
 

@@ -7,8 +7,12 @@ import (
 	"github.com/coordd/coordd/session"
 )
 
-// maxSubtreePathBytes bounds the paths that one DeleteSubtree spells out.
-const maxSubtreePathBytes = 64 << 20
+// Every other client waits for a transaction, so these bound the nodes that its
+// calls of DeleteSubtree remove in all, and the paths that they spell out.
+const (
+	maxSubtreeNodes     = 100_000
+	maxSubtreePathBytes = 64 << 20
+)
 
 // Delete removes a childless node.
 func (tx *Txn) Delete(path string, version int32) error {
@@ -37,23 +41,24 @@ func (tx *Txn) DeleteSubtree(path string, limit int) error {
 		path string
 		node *Node
 	}
-	all, pathBytes := []found{{path, top}}, 0
+	all := []found{{path, top}}
 	for i := 0; i < len(all); i++ {
 		parent := all[i]
 		mayEmpty := parent.node.policy.Allows(tx.caller, PermRead) && parent.node.policy.Allows(tx.caller, PermDelete)
 		if parent.node.numChildren() > 0 && !mayEmpty {
 			return ErrNoAuth
 		}
-		if top.Descendants() >= limit {
+		if top.Descendants() >= min(limit, maxSubtreeNodes-tx.subtreeNodes) {
 			return ErrNotEmpty
 		}
 		for name, child := range parent.node.ChildrenAfter("") {
-			if pathBytes += len(parent.path) + len(name); pathBytes > maxSubtreePathBytes {
+			if tx.subtreePathBytes += len(parent.path) + len(name); tx.subtreePathBytes > maxSubtreePathBytes {
 				return ErrNotEmpty
 			}
 			all = append(all, found{parent.path + "/" + name, child})
 		}
 	}
+	tx.subtreeNodes += len(all)
 	for _, doomed := range slices.Backward(all) {
 		// Removing its children may have replaced the node with a copy.
 		tx.remove(doomed.path, tx.tree.Lookup(doomed.path))

@@ -28,9 +28,9 @@ type Txn struct {
 	time   int64
 	caller *Caller
 
-	changes        []Change
-	undo           []undoStep
-	expansionBytes int
+	changes                                        []Change
+	undo                                           []undoStep
+	expansionBytes, subtreeNodes, subtreePathBytes int
 
 	// Scratch space, kept from one transaction to the next.
 	acl []ACL
@@ -51,7 +51,8 @@ type undoStep struct {
 func (t *Tree) Begin(zxid Zxid, time int64, caller *Caller) *Txn {
 	tx := &t.txn
 	tx.tree, tx.zxid, tx.time, tx.caller = t, zxid, time, caller
-	tx.changes, tx.undo, tx.expansionBytes = recycle(tx.changes), recycle(tx.undo), 0
+	tx.changes, tx.undo = recycle(tx.changes), recycle(tx.undo)
+	tx.expansionBytes, tx.subtreeNodes, tx.subtreePathBytes = 0, 0, 0
 	return tx
 }
 

@@ -95,6 +95,10 @@ func (m *Machine) ReadMulti(ops []wire.Op, caller *znode.Caller) ([]wire.Result,
 		if err := m.Read(&ops[i], caller, result); err != nil {
 			*result = wire.Result{Opcode: wire.OpError, Code: wire.CodeOf(err)}
 		}
+		if ops[i].Opcode == wire.OpFilteredList {
+			const visitBytes = 16 // A child takes time even if it is left out.
+			size += visitBytes * int(result.Stat.NumChildren)
+		}
 		if size += result.ReadBytes(); size > MaxMultiReadBytes {
 			return nil, wire.ErrMarshalling
 		}

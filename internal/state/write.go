@@ -58,6 +58,7 @@ func (m *Machine) transact(request *wire.Request, reply *wire.Reply) (err error)
 	if succeeded {
 		m.outcome.Changes = tx.Commit()
 	} else {
+		m.outcome.OverQuota = ""
 		tx.Rollback()
 	}
 	return err
@@ -133,7 +134,7 @@ func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err 
 			result.Path, err = op.Path, nil
 		}
 	case wire.OpRemoveRecursive:
-		err = tx.DeleteSubtree(op.Path, int(min(op.Limit, wire.MaxRemovedNodes)))
+		err = tx.DeleteSubtree(op.Path, int(min(op.Limit, math.MaxInt32)))
 	default:
 		err = wire.ErrUnimplemented
 	}
@@ -142,10 +143,14 @@ func (m *Machine) operate(tx *znode.Txn, op *wire.Op, result *wire.Result) (err 
 	case m.Tree.Bytes() > m.ceiling:
 		m.outcome.TreeFull, err = true, znode.ErrQuotaExceeded
 	case !m.command.EnforceQuota:
-	case op.Opcode == wire.OpSetData:
-		m.outcome.OverQuota, err = m.Tree.CheckQuotas(op.Path, before)
 	default:
-		m.outcome.OverQuota, err = m.Tree.CheckQuotas(result.Path, before)
+		written := result.Path
+		if op.Opcode == wire.OpSetData {
+			written = op.Path
+		}
+		var over string
+		over, err = m.Tree.CheckQuotas(written, before)
+		m.outcome.OverQuota = cmp.Or(m.outcome.OverQuota, over)
 	}
 	return err
 }

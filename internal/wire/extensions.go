@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/coordd/coordd/internal/jute"
+import (
+	"bytes"
+
+	"github.com/coordd/coordd/internal/jute"
+)
 
 // The opcodes of ClickHouse Keeper, and from 700 coordd's own. ZooKeeper closes
 // a connection that sends one.
@@ -39,10 +43,16 @@ const (
 const (
 	// MaxPageBytes bounds the names in a listPage reply, unless there is only one.
 	MaxPageBytes = 512 << 10
-	// MaxRemovedNodes caps the Limit of a removeRecursive, for which every other
-	// client has to wait.
-	MaxRemovedNodes = 100_000
 )
+
+// removalPart is how the header of a removeRecursive starts in a multi.
+var removalPart = []byte{0, 0, byte(OpRemoveRecursive >> 8), byte(OpRemoveRecursive & 0xff), 0}
+
+// MayRemoveSubtree is true of every request with a removeRecursive in it, and of
+// the rare multi whose data looks like one. It does not decode the frame.
+func MayRemoveSubtree(opcode Opcode, frame []byte) bool {
+	return opcode == OpRemoveRecursive || opcode == OpMulti && bytes.Contains(frame, removalPart)
+}
 
 // A Filter selects children in a filteredList.
 type Filter uint8

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"unsafe"
+
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/znode"
 )
@@ -41,11 +43,12 @@ func (r *Result) ReadBytes() int {
 	return size
 }
 
-// ReadBytes is that of the reply's own result and of all its parts.
+// ReadBytes is that of the reply's own result and of a multiRead's parts, with
+// the memory that each of those takes even when it is empty.
 func (r *Reply) ReadBytes() int {
 	size := r.Result.ReadBytes()
-	for i := range r.Results {
-		size += r.Results[i].ReadBytes()
+	for i := 0; r.Opcode == OpMultiRead && i < len(r.Results); i++ {
+		size += int(unsafe.Sizeof(Result{})) + r.Results[i].ReadBytes()
 	}
 	return size
 }
