@@ -3,6 +3,11 @@ package znode
 // Root returns the root as it stood. It and the nodes below it never change.
 func (v View) Root() *Node { return v.root }
 
+// QuotaStats is Tree.QuotaStats, as the tree stood.
+func (v View) QuotaStats(path string, caller *Caller) ([]byte, error) {
+	return (&Tree{root: v.root}).QuotaStats(path, caller)
+}
+
 // Kind returns what, other than a delete, ends the node's life.
 func (n *Node) Kind() Kind { return n.kind }
 

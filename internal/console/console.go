@@ -80,6 +80,7 @@ func New(source Source, asker *znode.Caller) http.Handler {
 	mux.Handle("GET /console/api/members", answer(c, c.members))
 	mux.Handle("GET /console/api/node", answer(c, c.node))
 	mux.Handle("GET /console/api/locks", answer(c, c.locks))
+	mux.Handle("GET /console/api/busiest", answer(c, c.busiest))
 	mux.Handle("GET /console/api/sessions", answer(c, c.sessions))
 	mux.Handle("GET /console/api/session", answer(c, c.session))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

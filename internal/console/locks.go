@@ -10,7 +10,7 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// A list of locks shows only the front of each one's queue.
+// frontSize is how much of each queue a list of locks shows, and how many locks the overview does.
 const frontSize = 5
 
 // A lock is a semaphore or an election too.
@@ -18,6 +18,7 @@ type lock struct {
 	Path    string          `json:"path"`
 	Contest recipes.Contest `json:"contest"`
 	Holders int             `json:"holders"`
+	Waiting int             `json:"waiting"`
 	// Unordered is set if those who wait leave no trace in the tree.
 	Unordered bool            `json:"unordered"`
 	Page      page[contender] `json:"page"`
@@ -60,12 +61,28 @@ func (c *console) locks(r *http.Request) (shown locks, err error) {
 		}
 	}
 	return locks{s.age(), pageOf(from, len(chosen), func(i int) lock {
-		l := *chosen[i]
-		if l.Page = (page[contender]{Total: len(l.line), Items: l.line[:min(len(l.line), frontSize)]}); path != "" {
+		l := chosen[i].front()
+		if path != "" {
 			l.Page = pageOf(from, len(l.line), func(i int) contender { return l.line[i] })
 		}
 		return l
 	})}, nil
+}
+
+// busiest lists the few with the longest queues.
+func (c *console) busiest(*http.Request) (shown locks, err error) {
+	if c.asker == nil {
+		return shown, errNoAsker
+	}
+	s := c.survey.get()
+	shown = locks{s.age(), pageOf(0, len(s.busiest), func(i int) lock { return s.busiest[i].front() })}
+	shown.Page.Total = len(s.locks)
+	return shown, nil
+}
+
+func (l lock) front() lock {
+	l.Page = page[contender]{Total: len(l.line), Items: l.line[:min(len(l.line), frontSize)]}
+	return l
 }
 
 func (c *console) queuedLock(path string, contest recipes.Contest, parent *znode.Node) lock {
@@ -105,5 +122,7 @@ func (l *lock) add(c recipes.Contender, hidden bool) {
 	}
 	if l.line = append(l.line, shown); c.Holds {
 		l.Holders++
+	} else {
+		l.Waiting++
 	}
 }

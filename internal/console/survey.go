@@ -22,10 +22,10 @@ const (
 type survey struct {
 	zxid  znode.Zxid
 	taken time.Time
-	// These are sorted.
-	sessions   []session.ID
-	locks      []lock
-	ephemerals map[session.ID][]string
+	// sessions is in order of id, locks of path, and busiest of the number waiting.
+	sessions       []session.ID
+	locks, busiest []lock
+	ephemerals     map[session.ID][]string
 }
 
 // An age says how old a survey is.
@@ -46,6 +46,9 @@ func (c *console) takeSurvey() (*survey, time.Duration) {
 		w.below(view.Root())
 	}
 	slices.SortFunc(s.locks, func(a, b lock) int { return cmp.Compare(a.Path, b.Path) })
+	s.busiest = slices.Clone(s.locks)
+	slices.SortStableFunc(s.busiest, func(a, b lock) int { return cmp.Compare(b.Waiting, a.Waiting) })
+	s.busiest = slices.Clone(s.busiest[:min(len(s.busiest), frontSize)])
 	return s, max(leastRest, restFactor*time.Since(s.taken))
 }
 

@@ -62,16 +62,23 @@ func (c *console) node(r *http.Request) (shown node, err error) {
 		return shown, err
 	}
 	view, _ := c.source.Freeze()
-	n, err := c.descend(view.Root(), cmp.Or(r.FormValue("path"), "/"))
+	path := cmp.Or(r.FormValue("path"), "/")
+	n, err := c.descend(view.Root(), path)
 	if err != nil {
 		return shown, err
 	}
-	stat := n.Stat()
+	stat, data := n.Stat(), n.Data()
+	if znode.IsQuotaStats(path) {
+		if data, err = view.QuotaStats(path, c.asker); err != nil {
+			return shown, errNoAuth
+		}
+	}
 	shown = node{
 		summary: *summarize(n), Created: stat.Ctime, Czxid: stat.Czxid.String(), Mzxid: stat.Mzxid.String(),
 		Version: stat.Version, Descendants: n.Descendants(),
-		Data: head(n.Data(), maxDataBytes), Truncated: len(n.Data()) > maxDataBytes,
+		Data: head(data, maxDataBytes), Truncated: len(data) > maxDataBytes,
 	}
+	shown.Bytes = int32(len(data))
 	if !utf8.ValidString(shown.Data) {
 		shown.Data, shown.Binary = hex.Dump([]byte(shown.Data)), true
 	}
@@ -90,15 +97,16 @@ func (c *console) node(r *http.Request) (shown node, err error) {
 			return name >= start
 		})
 	}
-	shown.Page = pageOf(from, int(stat.NumChildren), func(i int) child {
-		name, below := n.ChildAt(i)
-		listed := child{Name: clip(name, maxPathBytes)}
-		if c.mayRead(below) {
-			listed.Summary = summarize(below)
-		}
-		return listed
-	})
+	shown.Page = pageOf(from, int(stat.NumChildren), func(i int) child { return c.child(n.ChildAt(i)) })
 	return shown, nil
+}
+
+func (c *console) child(name string, n *znode.Node) child {
+	listed := child{Name: clip(name, maxPathBytes)}
+	if c.mayRead(n) {
+		listed.Summary = summarize(n)
+	}
+	return listed
 }
 
 // descend stops at the first node that may not be read, so that its answer

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/coordd/coordd/client"
 	"github.com/coordd/coordd/recipes"
 	"github.com/coordd/coordd/server"
@@ -60,6 +62,9 @@ func TestLocksAreShownAsTheRecipesSeeThem(t *testing.T) {
 	if !slices.Equal(found, want) {
 		t.Errorf("found %q, want %q", found, want)
 	}
+	if got := ask[paged[lock]](s, "busiest").Page; got.Total != 6 || len(got.Items) != 5 || got.Items[0].Path != "/mutex" || got.Items[1].Path != "/rw" {
+		t.Errorf("the busiest are %+v", got)
+	}
 	line := func(path string) []contender {
 		return ask[paged[lock]](s, "locks?path="+path).Page.Items[0].Page.Items
 	}
@@ -86,6 +91,8 @@ func TestNoAnswerHasWhatAnACLProtects(t *testing.T) {
 	s.create("/open", "")
 	s.create("/open/lock-", "SECRET", client.Ephemeral, client.Sequential, owner)
 	s.lock(s.client, "/open", "second in line")
+	s.create("/zookeeper/quota/closed/zookeeper_stats", "")
+	s.create("/zookeeper/quota/shared/zookeeper_stats", "")
 	hashed := znode.Digest("owner:password")
 	s.create("/shared", "", client.ProtectedBy(append(znode.OpenACL(), client.ACL{Perms: znode.PermAll, Identity: hashed})...))
 	for _, path := range []string{"/closed/SECRET", "/closed/SECRET-to-be", "/shared"} {
@@ -97,7 +104,10 @@ func TestNoAnswerHasWhatAnACLProtects(t *testing.T) {
 		"node?path=/open":   `"summary":null`,
 		"node?path=/shared": `"digest:owner"`,
 		"node?path=/closed": "ACL", "node?path=/closed/SECRET": "ACL", "node?path=/closed/missing": "ACL",
-		"locks":                     `[{"holds":true,"shared":false,"hidden":true},{"holds":false,"shared":false,"label":"second in line"`,
+		"locks": `[{"holds":true,"shared":false,"hidden":true},{"holds":false,"shared":false,"label":"second in line"`,
+		"node?path=/zookeeper/quota/closed/zookeeper_stats": "ACL",
+		"node?path=/zookeeper/quota/shared/zookeeper_stats": "count=1,bytes=0",
+		"busiest":                   `"total":1`,
 		"locks?path=/closed/SECRET": `"total":0`,
 		"sessions":                  `"ephemerals":1,`,
 		"session?id=" + s.client.SessionID().String(): `"path":"/shared"`,
@@ -113,7 +123,7 @@ func TestNoNodeIsShownWhereClientsMustAuthenticate(t *testing.T) {
 	s := newSite(t, 1, func(cfg *server.Config) { cfg.RequiredSchemes = []string{"digest"} })
 	s.lock(s.client, "/SECRET", "SECRET")
 	must(s.client.Watch(t.Context(), "/SECRET"))
-	for question, want := range map[string]int{"node": 403, "locks": 403, "session?id=" + s.client.SessionID().String(): 200} {
+	for question, want := range map[string]int{"node": 403, "locks": 403, "busiest": 403, "session?id=" + s.client.SessionID().String(): 200} {
 		if status, body := s.get(question); status != want || strings.Contains(body, "SECRET") {
 			t.Errorf("%s: %d %s", question, status, body)
 		}
@@ -192,5 +202,31 @@ func TestPagesAreWholeWhileTheTreeChanges(t *testing.T) {
 		if page.From != want || page.Items[0].Name != fmt.Sprintf("n%06d", want) || len(page.Items) != min(100, 250-want) {
 			t.Errorf("%s gives %d from %d, starting with %s", query, len(page.Items), page.From, page.Items[0].Name)
 		}
+	}
+}
+
+func TestEverySessionIsListedOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	want := make([]string, 1100) // more than the server lists at a time
+	var connecting errgroup.Group
+	connecting.SetLimit(50)
+	for i := range want {
+		connecting.Go(func() error {
+			want[i] = s.connect(0).SessionID().String()
+			return nil
+		})
+	}
+	check(connecting.Wait())
+	want = append(want, s.client.SessionID().String())
+	var got []string
+	for len(got) < len(want) {
+		for _, one := range ask[paged[struct{ ID string }]](s, fmt.Sprint("sessions?from=", len(got))).Page.Items {
+			got = append(got, one.ID)
+		}
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("%d sessions are listed, and are not the %d that were opened", len(got), len(want))
 	}
 }

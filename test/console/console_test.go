@@ -33,7 +33,7 @@ type site struct {
 	ensemble *servertest.Ensemble
 	url      string
 	client   *client.Client
-	// waiters are the goroutines that wait for locks.
+	// waiters are the goroutines that wait for locks, or for the test to end.
 	waiters sync.WaitGroup
 }
 
@@ -65,7 +65,10 @@ func newSite(t *testing.T, voters int, configure ...func(*server.Config)) *site 
 
 func (s *site) connect(member int) *client.Client {
 	c := must(client.Connect(s.Context(), s.ensemble.Addr(member), client.WithDigest("owner", "password")))
-	s.Cleanup(func() { _ = c.Close() })
+	s.waiters.Go(func() {
+		<-s.Context().Done()
+		_ = c.Close() // Its member may have been stopped.
+	})
 	return c
 }
 

@@ -47,6 +47,8 @@ func testOverview(b tab) {
 	check(b.ensemble.Stop(2))
 	b.sees(`2 no answer`)
 	check(b.client.Close())
+	b.ensemble.Isolate(0)
+	b.sees("no quorum", "may be out of date")
 	check(b.ensemble.Stop(0))
 	b.sees("no answer from this member")
 }
@@ -68,6 +70,7 @@ func testHostileText(b tab) {
 			b.Errorf("text took effect: %s", got)
 		}
 	}
+	b.sees(regexp.QuoteMeta(name), regexp.QuoteMeta(data))
 	b.follow("Tree")
 	staysText(name, `gpj.\u202eexe`)
 	b.follow(name)
@@ -124,6 +127,7 @@ func testHandOver(b tab) {
 	grant, other := must(first.Lock(b.Context())), b.connect(0)
 	b.lock(other, "/job", "second")
 	b.campaign(other, "/primary", "candidate")
+	b.sees(`/job ?lock first \d+ s ago 1 /primary ?election candidate \d+ s ago 0`)
 	b.follow("Locks")
 	b.sees(fmt.Sprintf("holds first exclusive %v %d .* waits · 1 second", b.client.SessionID(), grant.Token()), "leads candidate")
 	check(grant.Release(b.Context()))

@@ -26,7 +26,7 @@ func TestPictures(t *testing.T) {
 		t.Skip("give -pictures to take them")
 	}
 	b := open(t, startChromium(t), 3)
-	run(b, chromedp.EmulateViewport(1100, 850))
+	run(b, chromedp.EmulateViewport(1100, 830))
 	furnish(b.site)
 	run(b, chromedp.Reload())
 	b.waiters.Go(func() { keepBusy(t.Context(), b.client) })

@@ -18,7 +18,9 @@ let shownHash = null;
 
 async function draw() {
   const hash = location.hash, {name, query} = parse(hash);
-  const children = [...h("div", await views.get(name)(query, latest)).childNodes];
+  const cutOff = ["", "read-only"].includes(latest.status?.mode)
+    && h("section.card.warning", note("This member has no leader, or has not caught up. What it shows may be out of date."));
+  const children = [...h("div", cutOff, await views.get(name)(query, latest)).childNodes];
   if (hash !== location.hash) return;
   if (hash !== shownHash) main.replaceChildren(); // A field must not keep what was typed for another view.
   shownHash = hash;

@@ -2,7 +2,7 @@
 
 const role = mode => badge({"": "bad", "read-only": "warn", leader: "accent", standalone: "accent"}[mode] ?? "plain", mode || "not serving");
 
-function overviewView(_, {status, ensemble}) {
+async function overviewView(_, {status, ensemble}) {
   const tile = (name, value, detail) => h("div.card.tile", h("h2", name), h("strong", value), faint(detail));
   return status && [
     h("div.tiles",
@@ -15,6 +15,7 @@ function overviewView(_, {status, ensemble}) {
       chart("Writes a second, in all", "writes", rough),
       chart("Mean latency, here", "latency", micros)),
     ensemble && membersCard(ensemble),
+    await answered("busiest", {}, busiestCard),
   ];
 }
 

@@ -31,7 +31,7 @@ function field(view, query, name, hint, value = "") {
 
 function pager(view, query, {from, size, total, items}) {
   const end = from + items.length;
-  const step = (text, to, possible) => possible ? h("a", {href: address(view, {...query, from: to}), "data-step": text}, text) : faint(text);
+  const step = (text, to, possible) => possible ? h("a", {href: address(view, {...query, from: to})}, text) : faint(text);
   return items.length < total && h("div.pager",
     h("span.range", `${count(from + 1)}–${count(end)} of ${count(total)}`),
     step("First", 0, from > 0), step("Previous", Math.max(0, from - size), from > 0),
@@ -53,6 +53,6 @@ async function answered(question, query, draw) {
     return draw(await ask(question, query));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return h("section.card.refusal", note(error.message));
+    return h("section.card", note(error.message));
   }
 }

@@ -3,10 +3,10 @@
 const childPath = (path, name) => `${path === "/" ? "" : path}/${name}`;
 
 async function treeView(query) {
-  const path = query.path || "/";
+  const path = query.path?.replace(/\/$/, "") || "/";
   return [
     h("div.bar", crumbs(path), field("tree", {}, "path", "Go to a path")),
-    await answered("node", query, node => h("div.split", childrenCard(path, query, node.page), nodeCard(node))),
+    await answered("node", {...query, path}, node => h("div.split", childrenCard(path, query, node.page), nodeCard(node))),
   ];
 }
 
