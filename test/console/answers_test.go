@@ -218,7 +218,7 @@ func TestEverySessionIsListedOnce(t *testing.T) {
 		})
 	}
 	check(connecting.Wait())
-	want = append(want, s.client.SessionID().String())
+	want = slices.Concat(want, []string{s.client.SessionID().String()})
 	var got []string
 	for len(got) < len(want) {
 		for _, one := range ask[paged[struct{ ID string }]](s, fmt.Sprint("sessions?from=", len(got))).Page.Items {
