@@ -13,8 +13,9 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// Admin describes ZooKeeper's AdminServer, which answers monitoring commands
-// over HTTP, to anyone who can reach it. The zero value is off.
+// Admin describes ZooKeeper's AdminServer, which answers monitoring commands,
+// /metrics and health checks over HTTP, to anyone who can reach it.
+// The zero value is off.
 type Admin struct {
 	// Address is the host:port to listen on.
 	Address string
@@ -25,6 +26,8 @@ type Admin struct {
 	// Hosts are the names by which it is reached, other than localhost, the
 	// machine's own name and those in Address and Members.
 	Hosts []string
+	// Profiling serves Go's profiles of the whole process under /debug/pprof/.
+	Profiling bool
 }
 
 // AdminAddr returns the address of the AdminServer, or nil.
@@ -51,6 +54,7 @@ func (s *Server) listenForAdmin() (err error) {
 func (s *Server) serveAdmin() {
 	machine, _ := os.Hostname() // Empty will do.
 	options := admin.HTTPOptions{Path: cmp.Or(s.cfg.Admin.Path, "/commands"), Hosts: append(slices.Clip(s.cfg.Admin.Hosts), machine)}
+	options.Profiling = s.cfg.Admin.Profiling
 	for _, m := range append(slices.Clip(s.cfg.Members), Member{Address: s.cfg.Admin.Address}) {
 		host, _, _ := net.SplitHostPort(m.Address)
 		options.Hosts = append(options.Hosts, host)

@@ -3,6 +3,7 @@ package server
 import (
 	"time"
 
+	"github.com/coordd/coordd/internal/admin"
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
@@ -44,6 +45,7 @@ type burst struct {
 
 	// answered counts the reads answered so far, under the read lock.
 	answered int
+	tally    admin.Tally
 }
 
 // run handles the first frame and those that came with it.
@@ -57,7 +59,9 @@ func (b *burst) run(frame []byte) (err error) {
 	b.traffic.countReceived(received)
 	if b.answered > 0 {
 		b.server.replica.mu.RUnlock()
-		b.traffic.recordLatency(now()-b.arrived, b.answered)
+		latency := now() - b.arrived
+		b.traffic.recordLatency(latency, b.answered)
+		b.server.stats.latencies.Record(&b.tally, time.Duration(latency))
 		if b.inIntake {
 			b.out.wake()
 		} else {
@@ -119,6 +123,7 @@ func (b *burst) takeLocal(opcode wire.Opcode, frame []byte) {
 	}
 	b.answerLocally(request)
 	b.answered++
+	b.tally.Add(opcode)
 	b.enough = b.out.size() >= b.share || request.weight > 1 && now() > b.arrived.Add(burstDuration)
 }
 

@@ -75,7 +75,7 @@ func newConn(s *Server, raw, socket net.Conn, ip netip.Addr) *conn {
 		socket: socket, raw: raw, traffic: &c.traffic, backlog: &s.backlog, share: &s.admission.share, fail: c.cancel, drained: c.noteActivity,
 		filled: make(chan struct{}, 1), progress: progress,
 	}
-	c.pipeline = pipeline{traffic: &c.traffic, progress: progress}
+	c.pipeline = pipeline{traffic: &c.traffic, latencies: &s.stats.latencies, progress: progress}
 	return c
 }
 

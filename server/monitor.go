@@ -52,6 +52,12 @@ func (m monitor) Status() admin.Status {
 		Mode: m.Mode(), Uptime: time.Since(m.started), Leader: -1, Traffic: m.stats.summary(),
 		Connections: m.admission.count(), AuthFailures: m.stats.authFailures.Load(),
 		Proposals: m.stats.batchBytes.summary(), BacklogBytes: m.backlog.bytes.Load(),
+		Latencies: &m.stats.latencies, Fsyncs: &m.stats.fsyncs, Expiries: m.stats.expiries.Load(), Raft: m.node.Progress(),
+	}
+	for _, member := range m.node.Members() {
+		if member.Voting {
+			s.Voters++
+		}
 	}
 	if leader, ok := m.node.Leader(); ok {
 		s.Leader = leader
@@ -96,6 +102,7 @@ func (m monitor) Settings() admin.Settings {
 		Version: zooKeeperVersion(), ID: cfg.ID, ClientPort: port(m.listener), SecurePort: port(m.secureListener),
 		DataDir: cfg.DataDir, LogDir: cfg.LogDir, MaxConnectionsPerIP: cfg.MaxConnectionsPerIP,
 		MinSessionTimeout: cfg.MinSessionTimeout, MaxSessionTimeout: cfg.MaxSessionTimeout,
+		Release: Version, MaxTreeBytes: cfg.MaxTreeBytes,
 	}
 	s.Members = m.members(nil)
 	return s

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/coordd/coordd/internal/admin"
+	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 )
 
@@ -24,7 +27,8 @@ const (
 // it sees the connection's earlier writes and none of its later ones, and
 // those need not wait for it.
 type pipeline struct {
-	traffic *traffic
+	traffic   *traffic
+	latencies *admin.Latencies
 	// progress is signalled when there may be room again.
 	progress chan struct{}
 
@@ -35,6 +39,8 @@ type pipeline struct {
 	bytes, parkedWeight int
 	// awaited asks for progress to be signalled once all has been answered.
 	awaited bool
+	// tally has what has been answered along with the oldest proposal.
+	tally admin.Tally
 }
 
 type proposal struct {
@@ -75,14 +81,16 @@ func (p *pipeline) submit(writes, bytes int, arrived session.Instant) (wasIdle b
 
 // answer notes that the oldest write has been answered, and hands the requests
 // that waited for it to respond.
-func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
+func (p *pipeline) answer(opcode wire.Opcode, now session.Instant, respond func(localRequest)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	wasFull := p.fullLocked()
 	p.answered++
+	p.tally.Add(opcode)
 	ready := 0
 	for ; ready < len(p.parked) && p.parked[ready].afterWrite == p.answered; ready++ {
 		respond(p.parked[ready].localRequest)
+		p.tally.Add(p.parked[ready].opcode)
 		p.bytes -= len(p.parked[ready].frame)
 		p.parkedWeight -= p.parked[ready].weight
 	}
@@ -99,6 +107,7 @@ func (p *pipeline) answer(now session.Instant, respond func(localRequest)) {
 			p.proposals = p.proposals[1:]
 		}
 		p.traffic.recordLatency(now-oldest.arrived, oldest.writes)
+		p.latencies.Record(&p.tally, time.Duration(now-oldest.arrived))
 	}
 	if wasFull || p.awaited && p.answered == p.submitted {
 		signal(p.progress)

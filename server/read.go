@@ -16,6 +16,7 @@ import (
 type localRequest struct {
 	frame    []byte
 	identity *identity
+	opcode   wire.Opcode
 	// refusal, unless OK, is the whole answer, and closes the connection.
 	refusal wire.Code
 	// weight is about how many megabytes answering can take, at worst.
@@ -27,7 +28,7 @@ type localRequest struct {
 // admit sizes up a local request, and does the part of it that later requests
 // depend on, which cannot wait for its turn to be answered.
 func (c *conn) admit(opcode wire.Opcode, frame []byte) localRequest {
-	request := localRequest{frame: frame, weight: 1}
+	request := localRequest{frame: frame, opcode: opcode, weight: 1}
 	if !c.admitted && opcode != wire.OpAuth && opcode != wire.OpSASL {
 		c.server.warnOfClient(c.socket, "refused a client that has not authenticated", slog.Any("schemes", c.server.cfg.RequiredSchemes))
 		request.refusal = wire.AuthRequired

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/internal/state"
@@ -30,6 +31,8 @@ type replica struct {
 	log   *slog.Logger
 	stats *stats
 	audit *audit // nil if there is none
+	// Until caughtUp, what is applied may be old news.
+	caughtUp atomic.Bool
 
 	mu      sync.RWMutex
 	machine *state.Machine
@@ -50,7 +53,7 @@ type replica struct {
 	now      session.Instant
 	touched  []*conn
 	watchers []*conn
-	expired  []session.ID
+	expired  []expiry
 	// The last client to be refused by a full tree, and to go over a soft quota.
 	refused, overQuota *conn
 	quotaPath          string
@@ -105,8 +108,9 @@ func (r *replica) Apply(batch consensus.Batch) {
 		c.touched = false
 		c.out.wake()
 	}
-	for _, id := range r.expired {
-		r.log.Info("session expired", "session", id.String())
+	for _, e := range r.expired {
+		r.stats.expiries.Add(1)
+		e.explain(r.log)
 	}
 	if c := r.refused; c != nil {
 		r.refused = nil
@@ -133,7 +137,9 @@ func (r *replica) deliver(outcome *state.Outcome) {
 	r.history.Record(r.machine.Zxid(), outcome.Changes)
 	switch c := r.conns[outcome.Command.Conn]; {
 	case outcome.Command.Kind == state.Expire && outcome.Verdict == state.Expired:
-		r.expired = append(r.expired, outcome.Command.Session)
+		if r.caughtUp.Load() {
+			r.expired = append(r.expired, expiryOf(outcome))
+		}
 	case c == nil:
 	case outcome.Reply != nil:
 		c.out.addReply(outcome.Reply)
@@ -143,7 +149,7 @@ func (r *replica) deliver(outcome *state.Outcome) {
 			r.overQuota, r.quotaPath = c, outcome.OverQuota
 		}
 		if outcome.Evicted == 0 {
-			c.pipeline.answer(r.now, c.answerLocally)
+			c.pipeline.answer(outcome.Reply.Opcode, r.now, c.answerLocally)
 		}
 		r.touch(c)
 	case outcome.Verdict != state.NoVerdict:

@@ -111,7 +111,7 @@ func (s *Server) open() (err error) {
 	s.intake.init()
 	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())
 	peers := s.cfg.consensus()
-	peers.Report, s.opened = s.report, make(chan struct{})
+	peers.Report, peers.Synced, s.opened = s.report, s.stats.fsyncs.Observe, make(chan struct{})
 	s.node, err = consensus.Open(peers, s.replica)
 	if close(s.opened); errors.Is(err, consensus.ErrSecretRequired) {
 		return fmt.Errorf("%w; %s", err, howToMakeSecret)
@@ -194,6 +194,7 @@ func (s *Server) followNode() {
 		select {
 		case <-ready:
 			s.replica.resumeAudit()
+			s.replica.caughtUp.Store(true)
 			s.log.Info("serving", "zxid", s.replica.zxid().String())
 		case <-s.node.Done():
 			return

@@ -2,9 +2,12 @@ package server
 
 import (
 	"errors"
+	"log/slog"
+	"time"
 
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/session"
+	"github.com/coordd/coordd/znode"
 )
 
 var errDropped = errors.New("the connection was dropped on request")
@@ -32,4 +35,37 @@ func (s *Server) DropConnection(id session.ID) (dropped bool) {
 		}
 	}
 	return dropped
+}
+
+// An expiry is what the log says of one, once the replica's lock is released.
+type expiry struct {
+	session    session.ID
+	timeout    time.Duration
+	requested  bool
+	ephemerals int
+	firstPath  string
+}
+
+func expiryOf(outcome *state.Outcome) expiry {
+	e := expiry{session: outcome.Command.Session, timeout: outcome.Timeout, requested: outcome.Command.Term == state.AnyTerm}
+	for _, change := range outcome.Changes {
+		if change.Type == znode.Deleted {
+			if e.ephemerals++; e.ephemerals == 1 {
+				e.firstPath = change.Path
+			}
+		}
+	}
+	return e
+}
+
+func (e expiry) explain(log *slog.Logger) {
+	reason := "no request or ping reached the leader within its timeout"
+	if e.requested {
+		reason = "ExpireSession was called"
+	}
+	details := []any{"session", e.session.String(), "reason", reason, "timeout", e.timeout.String(), "ephemerals", e.ephemerals}
+	if e.ephemerals > 0 {
+		details = append(details, "first", e.firstPath)
+	}
+	log.Info("session expired", details...)
 }

@@ -13,7 +13,10 @@ import (
 type stats struct {
 	traffic
 	authFailures atomic.Int64
+	expiries     atomic.Int64
 	batchBytes   series
+	latencies    admin.Latencies
+	fsyncs       admin.Histogram
 }
 
 // traffic counts the requests of a member, or those of a connection, which

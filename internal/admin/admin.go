@@ -1,11 +1,13 @@
 // Package admin answers ZooKeeper's monitoring commands, as four-letter words
-// and over HTTP, in the shapes that existing tools parse.
+// and over HTTP, in the shapes that existing tools parse. It also serves
+// Prometheus metrics and health checks.
 package admin
 
 import (
 	"net/netip"
 	"time"
 
+	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/internal/serverline"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
@@ -55,10 +57,15 @@ type Status struct {
 	Leader int64
 	// Followers and Observers are those that a leader has heard from lately.
 	Followers, Observers int
+	Voters               int
+	Raft                 consensus.Progress
 
 	Traffic
-	Connections, Sessions int
-	AuthFailures          int64
+	Connections, Sessions  int
+	AuthFailures, Expiries int64
+	// These go on counting, and ResetStats leaves them alone.
+	Latencies *Latencies
+	Fsyncs    *Histogram
 	// Proposals has the sizes of log entries.
 	Proposals Series
 
@@ -79,7 +86,9 @@ type Series struct{ Last, Least, Most, Total, Count int64 }
 
 // Settings is the part of a member's configuration that it tells. It has no credential.
 type Settings struct {
-	Version                              string
+	// Version is in ZooKeeper's form, and Release is coordd's own.
+	Version, Release                     string
+	MaxTreeBytes                         int64
 	ID                                   int64
 	ClientPort, SecurePort               int // -1 if there is none
 	DataDir, LogDir                      string

@@ -25,6 +25,8 @@ const (
 type HTTPOptions struct {
 	// Path is where the commands are, such as "/commands".
 	Path string
+	// Profiling serves Go's profiles under /debug/pprof/.
+	Profiling bool
 	// Hosts are the names by which it may be reached, beside localhost and IP addresses.
 	Hosts []string
 	// Asker is whom each request is taken to be from.
@@ -33,11 +35,12 @@ type HTTPOptions struct {
 	Console http.Handler
 }
 
-// NewHTTPServer returns a server of the commands, as JSON.
+// NewHTTPServer returns a server of the commands, as JSON, and of the probes.
 func NewHTTPServer(source Source, options HTTPOptions) *http.Server {
 	var open atomic.Int64
 	return &http.Server{
-		Handler: handler{source, options}, ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 64 << 10,
+		Handler:     handler{source, probes(source, options.Profiling), options},
+		ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 64 << 10,
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				open.Add(-1)
@@ -50,6 +53,7 @@ func NewHTTPServer(source Source, options HTTPOptions) *http.Server {
 
 type handler struct {
 	source Source
+	probes *http.ServeMux
 	HTTPOptions
 }
 
@@ -60,6 +64,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	root := strings.TrimSuffix(h.Path, "/")
 	name, found := strings.CutPrefix(strings.TrimSuffix(r.URL.Path, "/")+"/", root+"/")
+	_, probe := h.probes.Handler(r)
 	switch {
 	case !h.knowsHost(r.Host):
 		http.Error(w, "this server is not known by that name; add it to admin.allowedHosts", http.StatusMisdirectedRequest)
@@ -67,6 +72,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "requests that come from another site are refused", http.StatusForbidden)
 	case h.Console != nil && (strings.HasPrefix(r.URL.Path+"/", "/console/") || r.URL.Path == "/" && !found):
 		h.Console.ServeHTTP(w, r)
+	case probe != "":
+		h.probes.ServeHTTP(w, r)
 	case !found:
 		http.Error(w, "the commands are at "+h.Path, http.StatusNotFound)
 	case r.Method != http.MethodGet:

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
@@ -60,6 +61,8 @@ type Outcome struct {
 	Verdict Verdict
 	// Evicted is a connection that no longer speaks for its session.
 	Evicted session.ConnID
+	// Timeout is that of a session which has expired.
+	Timeout time.Duration
 	// TreeFull says that the write was refused for Command.MaxTreeBytes.
 	TreeFull bool
 	// OverQuota is the path of a soft quota that the write went over.
@@ -158,7 +161,7 @@ func (m *Machine) expire(cmd *Command) {
 	lease := m.Sessions.Get(cmd.Session)
 	if lease != nil && (cmd.Term == AnyTerm || lease.Renewals == cmd.Renewals && m.entry.Term == cmd.Term) {
 		m.endSession(lease)
-		m.outcome.Verdict = Expired
+		m.outcome.Verdict, m.outcome.Timeout = Expired, lease.Timeout
 	}
 }
 

@@ -25,7 +25,7 @@ func (r *resolver) adminServer() {
 	}
 	admin := &r.Config.Admin
 	admin.Address = net.JoinHostPort(r.host("admin.serverAddress", loopback), strconv.FormatInt(port, 10))
-	admin.Optional = !portGiven
+	admin.Optional, admin.Profiling = !portGiven, r.boolean("admin.enablePprof", false)
 	if s, ok := r.get("admin.commandURL"); ok {
 		admin.Path = "/" + strings.Trim(s.value, "/")
 	}

@@ -53,7 +53,8 @@ var rules = []rule{
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
 		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled reconfigEnabled
-		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.forceHttps`},
+		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.forceHttps
+		admin.enablePprof`},
 
 	{treatment: honoured, vital: true, keys: `
 		secureClientPort secureClientPortAddress client.portUnification sslQuorum ssl.clientAuth
@@ -80,7 +81,7 @@ var rules = []rule{
 	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},
 
 	{treatment: ignored, lack: "has no TLS on its admin server", harmless: "false", keys: "admin.portUnification admin.needClientAuth"},
-	{treatment: ignored, lack: "has no metrics endpoint", keys: "metricsProvider.className",
+	{treatment: ignored, lack: "serves /metrics on admin.serverPort", keys: "metricsProvider.className",
 		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
 	{treatment: ignored, lack: "requires authentication only with enforce.auth.enabled, like ZooKeeper 3.9", keys: "requireClientAuthScheme"},
 	{treatment: ignored, lack: "always syncs its log", harmless: "yes", keys: "forceSync"},
