@@ -29,7 +29,7 @@ be given in $` + envSecret + `.`,
 			if check {
 				return printSettings(p.Stdout, settings)
 			}
-			return serve(cmd.Context(), settings.Config)
+			return serve(cmd.Context(), settings.Config, supervisor{p.Getenv("NOTIFY_SOCKET"), settings.Config.Logger})
 		},
 	}
 	addOptions(cmd)
@@ -37,14 +37,22 @@ be given in $` + envSecret + `.`,
 	return cmd
 }
 
-func serve(ctx context.Context, cfg server.Config) error {
+func serve(ctx context.Context, cfg server.Config, systemd supervisor) error {
 	srv, err := server.Start(cfg)
 	if err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-	case <-srv.Done():
+	// Readiness cannot wait for a quorum, or starting members one by one would hang at the first.
+	systemd.tell("READY=1\nSTATUS=Waiting for a leader")
+	for ready := srv.Ready(); ; ready = nil {
+		select {
+		case <-ready:
+			systemd.tell("STATUS=Joined the ensemble")
+			continue
+		case <-ctx.Done():
+		case <-srv.Done():
+		}
+		systemd.tell("STOPPING=1")
+		return srv.Close()
 	}
-	return srv.Close()
 }

@@ -162,3 +162,32 @@ func TestBootstrapFormsWithAMajority(t *testing.T) {
 		t.Error("bootstrap accepted a directory that holds data")
 	}
 }
+
+func TestServeNotifiesSystemd(t *testing.T) {
+	t.Chdir(t.TempDir()) // A socket's path must be short.
+	systemd, err := net.ListenPacket("unixgram", "notify")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer systemd.Close()
+	expect := func(want string) {
+		t.Helper()
+		message := make([]byte, 256)
+		deadlineErr := systemd.SetReadDeadline(time.Now().Add(patience))
+		n, _, err := systemd.ReadFrom(message)
+		if err := errors.Join(deadlineErr, err); err != nil || string(message[:n]) != want {
+			t.Fatalf("got %q, %v; want %q", message[:n], err, want)
+		}
+	}
+	m := startMember(t, environment{"NOTIFY_SOCKET": "notify"}, "")
+	expect("READY=1\nSTATUS=Waiting for a leader")
+	expect("STATUS=Joined the ensemble")
+	if err := m.stop(); err != nil {
+		t.Fatal(err)
+	}
+	expect("STOPPING=1")
+
+	m = startMember(t, environment{"NOTIFY_SOCKET": "missing"}, "")
+	m.awaitServing(t)
+	m.await(t, "a warning", func() bool { return strings.Contains(m.log.String(), "cannot notify systemd") })
+}
