@@ -59,9 +59,7 @@ func (b *burst) run(frame []byte) (err error) {
 	b.traffic.countReceived(received)
 	if b.answered > 0 {
 		b.server.replica.mu.RUnlock()
-		latency := now() - b.arrived
-		b.traffic.recordLatency(latency, b.answered)
-		b.server.stats.latencies.Record(&b.tally, time.Duration(latency))
+		b.recordAnswers()
 		if b.inIntake {
 			b.out.wake()
 		} else {
@@ -78,6 +76,13 @@ func (b *burst) run(frame []byte) (err error) {
 		err = b.handleAlone(b.costly)
 	}
 	return err
+}
+
+// recordAnswers measures the reads that have been answered.
+func (b *burst) recordAnswers() {
+	latency := now() - b.arrived
+	b.traffic.recordLatency(latency, b.answered)
+	b.server.stats.latencies.Record(&b.tally, time.Duration(latency))
 }
 
 func (b *burst) take(frame []byte) error {

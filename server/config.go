@@ -21,6 +21,7 @@ const (
 	DefaultMaxSessionTimeout = 60 * time.Second
 	DefaultMaxRequestBytes   = 1<<20 - 1
 	DefaultContainerSweep    = time.Minute
+	DefaultDigestInterval    = time.Minute
 	DefaultSnapshotBytes     = 64 << 20
 	DefaultMaxConnections    = 100_000
 	DefaultMaxSessions       = 1_000_000
@@ -145,6 +146,8 @@ type Config struct {
 
 	// ContainerSweep is the time between removals of emptied container nodes.
 	ContainerSweep time.Duration
+	// DigestInterval is the least time between comparisons of the members' states.
+	DigestInterval time.Duration
 	// SnapshotBytes is how much is logged between snapshots, at least. A
 	// tree larger than that waits until its own size has been logged.
 	SnapshotBytes int64
@@ -205,6 +208,7 @@ func (c Config) withDefaults() Config {
 	c.MaxBacklogBytes = cmp.Or(c.MaxBacklogBytes, DefaultMaxBacklogBytes)
 	c.WatchHistoryBytes = cmp.Or(c.WatchHistoryBytes, DefaultWatchHistoryBytes)
 	c.ContainerSweep = cmp.Or(c.ContainerSweep, DefaultContainerSweep)
+	c.DigestInterval = cmp.Or(c.DigestInterval, DefaultDigestInterval)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c

@@ -32,7 +32,7 @@ func (b *burst) handleAlone(frame []byte) error {
 	if header.Opcode == wire.OpResumeWatches {
 		alone.takeLocal(header.Opcode, frame)
 		r.mu.RUnlock()
-		b.traffic.recordLatency(now()-b.arrived, 1)
+		alone.recordAnswers()
 		b.out.wake()
 		return nil
 	}

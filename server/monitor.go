@@ -53,6 +53,7 @@ func (m monitor) Status() admin.Status {
 		Connections: m.admission.count(), AuthFailures: m.stats.authFailures.Load(),
 		Proposals: m.stats.batchBytes.summary(), BacklogBytes: m.backlog.bytes.Load(),
 		Latencies: &m.stats.latencies, Fsyncs: &m.stats.fsyncs, Expiries: m.stats.expiries.Load(), Raft: m.node.Progress(),
+		Confirmed: m.digests.confirmed.Load(), Disputed: m.digests.disputed.Load(),
 	}
 	for _, member := range m.node.Members() {
 		if member.Voting {

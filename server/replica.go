@@ -33,6 +33,8 @@ type replica struct {
 	audit *audit // nil if there is none
 	// Until caughtUp, what is applied may be old news.
 	caughtUp atomic.Bool
+	// checkpoints holds the newest that has yet to be hashed.
+	checkpoints chan checkpoint
 
 	mu      sync.RWMutex
 	machine *state.Machine
@@ -64,6 +66,7 @@ func newReplica(log *slog.Logger, stats *stats, historyBytes int) *replica {
 	return &replica{
 		log: log, stats: stats, machine: state.New(), history: watch.NewHistory(historyBytes), conns: map[session.ConnID]*conn{},
 		replaying: make(chan struct{}, 1), removing: make(chan struct{}, 1),
+		checkpoints: make(chan checkpoint, 1),
 	}
 }
 
@@ -140,6 +143,8 @@ func (r *replica) deliver(outcome *state.Outcome) {
 		if r.caughtUp.Load() {
 			r.expired = append(r.expired, expiryOf(outcome))
 		}
+	case outcome.Command.Kind == state.Checkpoint:
+		r.offerCheckpoint(outcome.Command.Round)
 	case c == nil:
 	case outcome.Reply != nil:
 		c.out.addReply(outcome.Reply)

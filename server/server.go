@@ -48,6 +48,9 @@ type Server struct {
 	opened      chan struct{}
 	operatorKey operatorKey
 	surveyor    surveyor
+	digests     digests
+	// fault is why a task stopped the server. It may be read once all have ended.
+	fault error
 }
 
 // Start opens the member's data and starts serving. It returns without waiting
@@ -84,6 +87,8 @@ func Start(cfg Config) (*Server, error) {
 	s.tasks.Go(s.tendConnections)
 	s.tasks.Go(s.reap)
 	s.tasks.Go(s.keepListing)
+	s.tasks.Go(s.proposeCheckpoints)
+	s.tasks.Go(s.verifyState)
 	s.tasks.Go(s.followNode)
 	return s, nil
 }
@@ -139,7 +144,7 @@ func (c Config) check() error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	return refuseZooKeeperData(c)
+	return cmp.Or(refuseDiverged(c), refuseZooKeeperData(c))
 }
 
 func (c Config) consensus() consensus.Config {
@@ -184,7 +189,7 @@ func (s *Server) Close() error { return s.close() }
 func (s *Server) shutDown() error {
 	s.cancel()
 	s.tasks.Wait()
-	return errors.Join(s.node.Close(), s.replica.audit.close())
+	return errors.Join(s.fault, s.node.Close(), s.replica.audit.close())
 }
 
 // followNode stops serving when the node stops, as it does on a fault.

@@ -12,11 +12,13 @@ import (
 // different builds understand each other.
 type report struct {
 	admin.Report
+	Digests []digest
 }
 
 func (s *Server) report() []byte {
 	<-s.opened
 	r := report{Report: admin.Report{Mode: monitor{s}.Mode(), Version: Version, Connections: len(monitor{s}.sessionConns())}}
+	r.Digests, r.Disputed = s.digests.list(), s.digests.disputed.Load()
 	s.replica.mu.RLock()
 	machine := s.replica.machine
 	r.Zxid, r.Nodes, r.TreeBytes = machine.Zxid(), machine.Tree.Len(), machine.Tree.Bytes()

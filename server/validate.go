@@ -18,8 +18,8 @@ func (c Config) validate() error {
 			c.MinSessionTimeout, c.MaxSessionTimeout)
 	case c.MaxRequestBytes < 0 || c.MaxRequestBytes > RequestBytesLimit:
 		return fmt.Errorf("request limit %d: must be between 1 and %d bytes", c.MaxRequestBytes, RequestBytesLimit)
-	case c.MaxConnectionsPerIP < 0 || c.ContainerSweep < 0 || c.SnapshotBytes < 0:
-		return errors.New("the connection limit, container sweep and snapshot size must not be negative")
+	case c.MaxConnectionsPerIP < 0 || c.ContainerSweep < 0 || c.DigestInterval < 0 || c.SnapshotBytes < 0:
+		return errors.New("the connection limit, container sweep, digest interval and snapshot size must not be negative")
 	case c.MaxConnections < 0 || c.MaxSessions < 0 || c.MaxWatches < 0 || c.MaxTreeBytes < 0 || c.MaxBacklogBytes < 0:
 		return errors.New("the limits on connections, sessions, watches, the tree and the backlog must not be negative")
 	case c.WatchHistoryBytes < 0 || c.WatchHistoryBytes > WatchHistoryBytesLimit:

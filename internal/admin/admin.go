@@ -63,6 +63,9 @@ type Status struct {
 	Traffic
 	Connections, Sessions  int
 	AuthFailures, Expiries int64
+	// Confirmed counts the digests that a majority shared. Disputed is as in a Report.
+	Confirmed int64
+	Disputed  bool
 	// These go on counting, and ResetStats leaves them alone.
 	Latencies *Latencies
 	Fsyncs    *Histogram

@@ -36,6 +36,8 @@ type Report struct {
 	Nodes       int        `json:"znodes"`
 	TreeBytes   int64      `json:"treeBytes"`
 	Connections int        `json:"connections"`
+	// Disputed says that another member's digest differs, and no majority has settled it.
+	Disputed bool `json:"disputed"`
 }
 
 // Serving reports whether a member in this mode takes writes.
@@ -60,6 +62,8 @@ func Assess(self int64, members []Member) Ensemble {
 			continue
 		}
 		switch m.Lag = int64(newest - m.Zxid); {
+		case m.Disputed:
+			m.Problem = "its state differs from another member's"
 		case !m.Mode.Serving():
 			m.Problem = "has no leader, or has not caught up"
 		case !m.Voting && !m.Observer:

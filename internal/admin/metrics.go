@@ -52,6 +52,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("ephemerals", "Ephemeral nodes in the tree.", float64(s.Ephemerals))
 	gauge("tree_bytes", "About how much memory the tree takes.", float64(s.TreeBytes))
 	gauge("tree_limit_bytes", "The setting maxTreeBytes.", float64(settings.MaxTreeBytes))
+	counter("digests_confirmed_total", "Digests of this member's state that a majority shared.", s.Confirmed)
+	gauge("digest_disputed", "Whether another member's digest differs, with no majority to settle it.", oneIf(s.Disputed))
 
 	gauge("raft_term", "Raft's term, which each election raises.", float64(s.Raft.Term))
 	gauge("raft_last_index", "The last entry in this member's log.", float64(s.Raft.Logged))

@@ -34,6 +34,8 @@ const (
 	Sweep
 	// Configure publishes the list of members.
 	Configure
+	// Checkpoint changes nothing. It marks where members compare their states.
+	Checkpoint
 )
 
 // AnyTerm, which no leader has, makes an Expire unconditional.
@@ -76,6 +78,9 @@ type Command struct {
 	// It is void unless Version is the zxid of the node's last change.
 	Members string
 	Version znode.Zxid
+
+	// Round tells one Checkpoint from another.
+	Round int64
 }
 
 // Append appends the command's encoding to buf.
@@ -110,6 +115,8 @@ func (cmd *Command) code(c *jute.Codec) {
 	case Configure:
 		jute.String(c, &cmd.Members)
 		jute.Long(c, &cmd.Version)
+	case Checkpoint:
+		jute.Long(c, &cmd.Round)
 	default:
 		c.Fail()
 	}

@@ -2,9 +2,12 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
+	"sync"
 
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
@@ -15,7 +18,8 @@ import (
 // A snapshot is a series of frames: a header, each session in order of ID, then
 // each node in the order of znode.View.Records. Equal states give equal bytes.
 const (
-	snapshotVersion = 1
+	// SnapshotVersion numbers that layout.
+	SnapshotVersion = 1
 	// maxRecordBytes is well above a node with the largest data and ACL.
 	maxRecordBytes = 128 << 20
 	flushBytes     = 64 << 10
@@ -68,16 +72,24 @@ func codeRecord(c *jute.Codec, r *znode.Record) {
 // Machine goes on.
 type Snapshot struct {
 	header   snapshotHeader
-	sessions []session.Session
+	sessions func() []session.Session
 	tree     znode.View
 }
 
 // Snapshot captures the state, in time that does not depend on the tree's size.
 func (m *Machine) Snapshot() *Snapshot {
+	sessions := make([]session.Session, 0, m.Sessions.Len())
+	for lease := range m.Sessions.All() {
+		sessions = append(sessions, lease.Session)
+	}
 	return &Snapshot{
-		header:   snapshotHeader{snapshotVersion, m.zxid, m.entry.UnixMillis, int64(m.Sessions.Len()), int64(m.Tree.Len())},
-		sessions: m.Sessions.Sessions(),
-		tree:     m.Tree.Freeze(),
+		header: snapshotHeader{SnapshotVersion, m.zxid, m.entry.UnixMillis, int64(m.Sessions.Len()), int64(m.Tree.Len())},
+		// Sorting can wait until nothing waits for it.
+		sessions: sync.OnceValue(func() []session.Session {
+			slices.SortFunc(sessions, func(a, b session.Session) int { return cmp.Compare(a.ID, b.ID) })
+			return sessions
+		}),
+		tree: m.Tree.Freeze(),
 	}
 }
 
@@ -87,9 +99,10 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	start := c.BeginFrame()
 	s.header.code(&c)
 	c.EndFrame(start)
-	for i := range s.sessions {
+	sessions := s.sessions()
+	for i := range sessions {
 		start := c.BeginFrame()
-		codeSession(&c, &s.sessions[i])
+		codeSession(&c, &sessions[i])
 		c.EndFrame(start)
 	}
 	numbers := map[*znode.Policy]int32{}
@@ -122,8 +135,8 @@ func Restore(r io.Reader, now session.Instant) (*Machine, error) {
 	in := snapshotReader{frames: jute.NewFrameReader(r, maxRecordBytes)}
 	var header snapshotHeader
 	err := in.next(header.code)
-	if header.version > snapshotVersion {
-		return nil, fmt.Errorf("snapshot format %d is newer than this build's, %d", header.version, snapshotVersion)
+	if header.version > SnapshotVersion {
+		return nil, fmt.Errorf("snapshot format %d is newer than this build's, %d", header.version, SnapshotVersion)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read snapshot header: %w", err)
