@@ -112,7 +112,7 @@ func (b *DoubleBarrier) startRound(ctx context.Context) (tried bool, err error) 
 	if dir, err := b.client.Stat(ctx, b.path); err != nil || int(dir.NumChildren) < b.size {
 		return false, err
 	}
-	_, nodes, err := readLine(ctx, b.client, b.path)
+	nodes, err := readLine(ctx, b.client, b.path)
 	var tx client.Txn
 	for _, node := range nodes {
 		if node.Version == 0 && tx.Len() < b.size {
@@ -133,7 +133,7 @@ func (r *Round) Leave(ctx context.Context) error {
 	if err := ignore(r.ticket.awaitRemoval(ctx), client.ErrNoNode); err != nil {
 		return failed("leave", b.path, err)
 	}
-	_, nodes, err := readLine(ctx, b.client, b.path)
+	nodes, err := readLine(ctx, b.client, b.path)
 	for _, node := range nodes {
 		if err == nil && node.Mzxid == r.started {
 			err = awaitDeletion(ctx, b.client, node.Path, node.Czxid)

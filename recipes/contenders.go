@@ -26,31 +26,31 @@ type Contender struct {
 // Contenders returns those who hold or wait under path, in order of arrival. That
 // includes users of Curator's and kazoo's locks.
 func Contenders(ctx context.Context, c *client.Client, path string) ([]Contender, error) {
-	_, nodes, err := readLine(ctx, c, path, client.Linearizable)
+	nodes, err := readLine(ctx, c, path, client.Linearizable)
 	return ContendersAmong(nodes), err
 }
 
-// readLine returns the places under dir that still have a node, and those nodes.
-func readLine(ctx context.Context, c *client.Client, dir string, options ...client.ReadOption) (line []place, nodes []client.Node, err error) {
+// readLine returns the numbered nodes under dir, oldest first.
+func readLine(ctx context.Context, c *client.Client, dir string, options ...client.ReadOption) (nodes []client.Node, err error) {
 	names, err := c.Children(ctx, dir, options...)
 	if err != nil {
-		return nil, nil, ignore(err, client.ErrNoNode)
+		return nil, ignore(err, client.ErrNoNode)
 	}
 	listed := lineUp(names)
 	paths := make([]string, len(listed))
 	for i, p := range listed {
 		paths[i] = client.Join(dir, p.name)
 	}
-	for i, read := range readAll(ctx, c, paths) {
+	for _, read := range readAll(ctx, c, paths) {
 		node, err := read()
 		if errors.Is(err, client.ErrNoNode) {
 			continue
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		line, nodes = append(line, listed[i]), append(nodes, node)
+		nodes = append(nodes, node)
 	}
-	return line, nodes, nil
+	return nodes, nil
 }
 
 // readAll asks for nodes all at once, and returns for each a wait for its result.

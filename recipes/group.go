@@ -54,7 +54,7 @@ func (m *Membership) Leave(ctx context.Context) error {
 
 // Members returns the members, oldest first.
 func (g *Group) Members(ctx context.Context) ([]Member, error) {
-	_, nodes, err := readLine(ctx, g.client, g.path, client.Linearizable)
+	nodes, err := readLine(ctx, g.client, g.path, client.Linearizable)
 	members := make([]Member, len(nodes))
 	for i, node := range nodes {
 		members[i] = Member{node.Path, node.Data}
