@@ -202,10 +202,11 @@ func (s *Server) stopDiverged(cause error) {
 
 const howToMendDivergence = "move its data aside, and start it empty to copy the majority's"
 
-func refuseDiverged(cfg Config) error {
-	path := filepath.Join(cfg.DataDir, divergedFile)
+// CheckDiverged returns ErrDiverged if the member that had dataDir stopped with it.
+func CheckDiverged(dataDir string) error {
+	path := filepath.Join(dataDir, divergedFile)
 	if _, err := os.Stat(path); err == nil {
-		return fmt.Errorf("%w, as %s records; %s", ErrDiverged, path, howToMendDivergence)
+		return fmt.Errorf("%w, as %s records", ErrDiverged, path)
 	}
 	return nil
 }

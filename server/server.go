@@ -144,7 +144,10 @@ func (c Config) check() error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	return cmp.Or(refuseDiverged(c), refuseZooKeeperData(c))
+	if err := CheckDiverged(c.DataDir); err != nil {
+		return fmt.Errorf("%w; %s", err, howToMendDivergence)
+	}
+	return refuseZooKeeperData(c)
 }
 
 func (c Config) consensus() consensus.Config {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coordd/coordd/internal/backup"
 	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/server"
 )
 
 func inspectCommand(p Process) *cobra.Command {
@@ -61,6 +62,9 @@ func loadDirectory(p Process, logDir *string, damage *error) stateSource {
 			return nil, err
 		}
 		out.rowf("data directory", "format %d", stored.Format)
+		if err := server.CheckDiverged(dataDir); err != nil {
+			out.warnf("%v", err)
+		}
 		for _, name := range stored.DamagedSnapshots {
 			out.warnf("the snapshot %q is damaged, and the state was loaded without it", name)
 		}

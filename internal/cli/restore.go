@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coordd/coordd/internal/state"
+	"github.com/coordd/coordd/server"
 )
 
 const aboutStartingAfresh = `
@@ -39,6 +40,9 @@ be lost.` + aboutStartingAfresh,
 	cmd.Flags().StringVar(&logDir, "old-log-dir", "", "the survivor's dataLogDir, if it has that `directory`")
 	upToDamage := cmd.Flags().Bool("up-to-damage", false, "accept a damaged survivor, and keep its history up to the damage")
 	load := func(ctx context.Context, path string, out *report) (*state.Machine, error) {
+		if err := server.CheckDiverged(path); err != nil {
+			return nil, fmt.Errorf("%w; use another survivor or a backup, or delete that file to accept this state", err)
+		}
 		var damage error
 		machine, err := loadDirectory(p, &logDir, &damage)(ctx, path, out)
 		if err == nil && damage != nil && !*upToDamage {
