@@ -3,6 +3,7 @@
 package speed_test
 
 import (
+	"errors"
 	"flag"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ const (
 )
 
 // BenchmarkStability saturates an ensemble with each load in turn, and fails on
-// any election, expiry or closed connection. It needs the machine to itself,
+// any election, expiry, failed request or closed idle connection. It needs the machine to itself,
 // which is why it is not a test.
 func BenchmarkStability(b *testing.B) {
 	e := ensemble.Coordd(b, 3)
@@ -56,16 +57,12 @@ func BenchmarkStability(b *testing.B) {
 		})
 	}
 
-	began, requests := time.Now(), 0
+	began, requests := time.Now(), int64(0)
 	for i := 0; time.Since(began) < *saturateFor; i++ {
-		l := loads[i%len(loads)]
-		workers := l.connect(b, e.Addrs())
-		for end := time.Now().Add(turn); time.Now().Before(end); {
-			requests += l.run(b, workers, 50*l.sessions*l.inFlight)
-		}
-		disconnect(b, workers)
+		t := throughputTrials[i%len(throughputTrials)]
+		requests += t.run(b, e.Addrs(), turn).Operations
 		if logged(newLeader)+logged(noLeader) > changes || logged("session expired") > 0 {
-			b.Fatalf("an election or an expiry after %v, under %s", time.Since(began), l.name)
+			b.Fatalf("an election or an expiry after %v, under %s", time.Since(began), t.title)
 		}
 	}
 	if snapshots = logged(snapshot) - snapshots; snapshots == 0 {
@@ -89,7 +86,10 @@ func fill(b *testing.B, address string) {
 			b.Fatalf("create: %v, %v", reply.Code, err)
 		}
 	}
-	disconnect(b, []*worker{{conn: conn}})
+	_, err = conn.Call(wire.Request{Op: wire.Op{Opcode: wire.OpCloseSession}})
+	if err := errors.Join(err, conn.Close()); err != nil {
+		b.Fatal(err)
+	}
 }
 
 // idle pings as real clients do, every third of the timeout.

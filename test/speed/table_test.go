@@ -1,5 +1,7 @@
 //go:build external
 
+// Package speed_test measures coordd beside ZooKeeper: three processes of each
+// in turn, on the same disk, under the same load.
 package speed_test
 
 import (
@@ -24,6 +26,7 @@ import (
 )
 
 var (
+	warmUp   = flag.Duration("warm-up", 20*time.Second, "how long to load each ensemble before measuring")
 	runs     = flag.Int("runs", 3, "how many runs each of the table's medians is taken from")
 	runFor   = flag.Duration("run-for", 2*time.Second, "how long each of them lasts")
 	treeSize = flag.Int("nodes", 1_000_000, "the size of the table's large tree")
