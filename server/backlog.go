@@ -12,7 +12,7 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-var errShed = fmt.Errorf("%w: the member has reached maxBacklogBytes, and this client had gone longest without reading", errOverload)
+var errShed = fmt.Errorf("%w: the member has reached maxBacklogBytes, and this client had left most unread for longest", errOverload)
 
 // The backlog counts the memory of all outboxes together. Apply cannot wait for
 // a client, so the only way to bound it is to close those that are to blame.
@@ -84,26 +84,39 @@ func (b *backlog) release(p *piece) {
 
 func (b *backlog) over() bool { return b.bytes.Load() > b.limit }
 
-// shed closes connections, the longest stalled first, until there is enough
-// room that it will not be needed again at once.
+// shed closes connections, the most to blame first, until there is enough room
+// that it will not be needed again at once.
 func (b *backlog) shed() {
 	b.shedding.Lock()
 	defer b.shedding.Unlock()
-	if !b.over() {
-		return
-	}
-	type stalled struct {
-		out   *outbox
-		since int64
-	}
-	var all []stalled
-	for c := range b.conns {
-		if since := c.out.waitingSince.Load(); since != 0 {
-			all = append(all, stalled{&c.out, since})
+	for b.over() {
+		// Others add to the backlog meanwhile. Going to the end of a stale list
+		// would close clients that are reading in place of those.
+		suspects := b.suspects()
+		if len(suspects) == 0 {
+			return
+		}
+		for _, s := range suspects[:(len(suspects)+1)/2] {
+			if s.out.discard(errShed); b.bytes.Load() <= b.limit-b.limit/8 {
+				return
+			}
 		}
 	}
-	slices.SortFunc(all, func(x, y stalled) int { return cmp.Compare(x.since, y.since) })
-	for ; len(all) > 0 && b.bytes.Load() > b.limit-b.limit/8; all = all[1:] {
-		all[0].out.discard(errShed)
+}
+
+type suspect struct {
+	out *outbox
+	// blame is how much the client has left unread, times for how long.
+	blame float64
+}
+
+func (b *backlog) suspects() (all []suspect) {
+	began := int64(now())
+	for c := range b.conns {
+		if since := c.out.waitingSince.Load(); since != 0 {
+			all = append(all, suspect{&c.out, float64(max(1, began-since)) * float64(c.out.unread())})
+		}
 	}
+	slices.SortFunc(all, func(x, y suspect) int { return cmp.Compare(y.blame, x.blame) })
+	return all
 }

@@ -157,6 +157,13 @@ func (o *outbox) extend(p *piece, encoded []byte) {
 func (o *outbox) size() int  { return int(o.bytes.Load()) }
 func (o *outbox) full() bool { return o.bytes.Load() >= fullOutboxShares*o.share.Load() }
 
+// unread is size, with the piece that is being written.
+func (o *outbox) unread() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.size() + o.current.bytes
+}
+
 // seal makes the outbox ignore all that is added from now on.
 func (o *outbox) seal() {
 	o.mu.Lock()
