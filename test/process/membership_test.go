@@ -8,6 +8,7 @@ import (
 )
 
 func TestFormsInAnyOrderOnceAllVotersAreUp(t *testing.T) {
+	t.Parallel()
 	// Each member comes first, second and last once.
 	for _, order := range [][3]int{{1, 2, 3}, {3, 1, 2}, {2, 3, 1}} {
 		t.Run(fmt.Sprint(order[0], "-", order[1], "-", order[2]), func(t *testing.T) {
@@ -28,6 +29,7 @@ func TestFormsInAnyOrderOnceAllVotersAreUp(t *testing.T) {
 }
 
 func TestBootstrapLetsAMajorityForm(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3, ensemble.Unstarted())
 	bootstrap := ensemble.NewProcess(t, "bootstrap", ensemble.CoorddBinary(t), "bootstrap", "--config", e.Members[0].ConfigFile)
 	bootstrap.Start()
@@ -43,6 +45,7 @@ func TestBootstrapLetsAMajorityForm(t *testing.T) {
 }
 
 func TestMajorityIsEnoughOnceFormed(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3)
 	write(t, e.Members[0], "/old")
 	wantWritten(t, e.Members, "/old")
@@ -57,6 +60,7 @@ func TestMajorityIsEnoughOnceFormed(t *testing.T) {
 }
 
 func TestFiveVotersSurviveTwoKillsButNotThree(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 5)
 	alive := e.Members
 	for _, path := range []string{"/with-5", "/with-4", "/with-3"} {
@@ -75,6 +79,7 @@ func TestFiveVotersSurviveTwoKillsButNotThree(t *testing.T) {
 }
 
 func TestObserverServesButDoesNotVote(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3, ensemble.Observers(1))
 	observer := e.Members[3]
 	if mode := observer.Mode(); mode != ensemble.Observer {
@@ -93,6 +98,7 @@ func TestObserverServesButDoesNotVote(t *testing.T) {
 }
 
 func TestWipedMemberRejoinsAndVotes(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3)
 	wiped := e.Leader()
 	write(t, wiped, "/before")
@@ -112,6 +118,7 @@ func TestWipedMemberRejoinsAndVotes(t *testing.T) {
 }
 
 func TestTwoWipedMembersDoNotStartAnEmptyTree(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3)
 	write(t, e.Members[2], "/precious")
 	e.Kill()

@@ -117,6 +117,7 @@ func (w *writer) verify(t *testing.T) {
 }
 
 func TestMemberFarBehindCatchesUp(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3, frequentSnapshots)
 	behind := e.Followers()[0]
 	write(t, behind, "/deleted")
@@ -151,6 +152,7 @@ func TestMemberFarBehindCatchesUp(t *testing.T) {
 }
 
 func TestPausedLeaderIsReplaced(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3)
 	old := e.Leader()
 	c := zktest.Connect(t, old.Addr)
@@ -172,6 +174,7 @@ func TestPausedLeaderIsReplaced(t *testing.T) {
 }
 
 func TestClientThatMovesToALaggingMemberNeverSeesThePast(t *testing.T) {
+	t.Parallel()
 	e := ensemble.Coordd(t, 3, ensemble.Proxied())
 	leader, lagging := e.Leader(), e.Followers()[0]
 	c, err := wiretest.Open(leader.Addr, zktest.SessionTimeout)
