@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,6 +95,11 @@ func noValue(call func(context.Context) error) func(context.Context) (struct{}, 
 	return func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) }
 }
 
+// changesTheTree passes over the lone check that stands in for a sync on ZooKeeper.
+func changesTheTree(request *wire.Request) bool {
+	return request.Opcode == wire.OpCreate2 || slices.ContainsFunc(request.Ops, func(op wire.Op) bool { return op.Opcode != wire.OpCheck })
+}
+
 func barrier(r *Rig) {
 	c, link := r.Connect()
 	control, barrier := recipes.NewBarrier(r.Client(), path), recipes.NewBarrier(c, path)
@@ -111,7 +117,7 @@ func barrier(r *Rig) {
 	waiter.must(r)
 
 	// A lowering whose reply is lost leaves the next barrier up.
-	held := link.Strike(HoldReply, wire.OpMulti)
+	held := link.StrikeIf(HoldReply, changesTheTree)
 	lowering := begin(r.Ctx, noValue(barrier.Lower))
 	Receive(r, held)
 	r.OK(control.Raise(r.Ctx))
@@ -275,7 +281,7 @@ func cutShortAfterALostReply(r *Rig) {
 		barrier.Raise, barrier.Lower, func(ctx context.Context) error { return leadership.Publish(ctx, nil) },
 	} {
 		ctx, cancel := context.WithCancel(r.Ctx)
-		held := link.Strike(HoldReply, wire.OpCreate2, wire.OpMulti)
+		held := link.StrikeIf(HoldReply, changesTheTree)
 		changing := begin(ctx, noValue(change))
 		Receive(r, held)
 		link.Cut()

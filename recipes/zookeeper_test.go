@@ -14,11 +14,13 @@ import (
 	. "github.com/coordd/coordd/test/rig"
 )
 
-func TestOnZooKeeper(t *testing.T) {
-	// With reconfig, the members would learn each other's real addresses.
-	e := ensemble.ZooKeeper(t, 3, Config(), ensemble.Config("reconfigEnabled=false"), ensemble.Proxied())
-	runScenarios(t, e)
-	RunAlone(t, e, leaderNeverHearsOfTheHeartbeats)
+func TestOnZooKeeper(t *testing.T) { runScenarios(t, ensemble.ZooKeeper(t, 3, Config())) }
+
+func TestLeaseOnZooKeeper(t *testing.T) {
+	// With reconfig, the members would learn each other's real addresses. A proxy
+	// accepts before its leader does, which can waste an election for initLimit.
+	config := ensemble.Config("reconfigEnabled=false", "initLimit=10")
+	RunAlone(t, ensemble.ZooKeeper(t, 3, Config(), config, ensemble.Proxied()), leaderNeverHearsOfTheHeartbeats)
 }
 
 // A follower answers pings while its leader's questions are held up. Then those
