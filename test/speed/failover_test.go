@@ -69,7 +69,7 @@ func BenchmarkFailover(b *testing.B) {
 			}
 		})
 	}
-	// ZooKeeper's members tell each other their addresses, which would lead around the proxies.
+	// A proxy accepts before ZooKeeper's new leader does, which would slow its election unfairly.
 	b.Run("coordd/partition", func(b *testing.B) { failovers(b, ensemble.Coordd(b, 3, ensemble.Proxied()), isolate) })
 }
 
