@@ -28,9 +28,10 @@ func startForeigner(r *Rig, source string, interpreter ...string) *foreigner {
 	in, out, err := os.Pipe()
 	r.OK(err)
 	defer in.Close()
+	// This runs after the program is killed, which would otherwise exit by itself.
+	r.Cleanup(func() { out.Close() })
 	source = Must(filepath.Abs(filepath.Join("testdata", source)))(r)
 	p := ensemble.NewProcess(r.T, source, append(interpreter, source, r.ConnectString()+r.Root, path)...)
-	r.Cleanup(func() { out.Close() })
 	p.Stdin = in
 	p.Start()
 	return &foreigner{Rig: r, process: p, stdin: out}

@@ -61,4 +61,7 @@ print("written", flush=True)
 	_, err := stdin.Write([]byte("\n"))
 	must(t, err)
 	kazoo.WaitLog(`(?m)^written$`)
+	if code := kazoo.Wait(); code != 0 {
+		t.Errorf("kazoo exited with status %d", code)
+	}
 }
