@@ -68,22 +68,6 @@ func (t trial) run(b *testing.B, addresses []string, duration time.Duration) ben
 	return result
 }
 
-// A figure is one cell of the table. More is better only in a rate.
-type figure struct {
-	title, unit string
-	value       float64
-}
-
-const perSecond = "/s"
-
-func (f figure) String() string {
-	if f.value < 100 {
-		return strconv.FormatFloat(f.value, 'g', 2, 64) + f.unit
-	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(f.value, 'e', 2, 64), 64)
-	return message.NewPrinter(language.English).Sprintf("%.0f%s", rounded, f.unit)
-}
-
 // BenchmarkTable prints the table of docs/performance.md.
 func BenchmarkTable(b *testing.B) {
 	zooKeeper := ensemble.ZooKeeper(b, 3)
@@ -99,14 +83,7 @@ func BenchmarkTable(b *testing.B) {
 	coordd := ensemble.Coordd(b, 3)
 	ours := append(column(b, coordd), figure{unit: " MiB", value: residentMiB(b, coordd)})
 
-	fmt.Println("\n| Workload | ZooKeeper | coordd | Better by |\n|---|---|---|---|")
-	for i, f := range theirs {
-		ratio := f.value / ours[i].value
-		if f.unit == perSecond {
-			ratio = 1 / ratio
-		}
-		fmt.Printf("| %s | %v | %v | %.1fx |\n", f.title, f, ours[i], ratio)
-	}
+	printTable(theirs, ours)
 	b.ReportMetric(0, "ns/op")
 }
 
