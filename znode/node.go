@@ -2,39 +2,41 @@ package znode
 
 import (
 	"iter"
-
-	"github.com/tidwall/btree"
+	"strings"
+	"unsafe"
 
 	"github.com/coordd/coordd/session"
 )
 
 // A Node is one znode. A pointer to one is valid until the tree next changes.
 //
-// Its fields fill a 96-byte allocation, and a tree holds millions of them.
+// Its fields fill an 80-byte allocation, and a tree holds millions of them.
 type Node struct {
-	data   []byte // never changed in place, so it can be handed out
+	// text is the name and, unless the data is null, a slash and the data.
+	text   string
 	policy *Policy
-	family *family // nil until the first child is created
+	family *family // nil in a Persistent node that never had a child
 
-	czxid, mzxid Zxid
-	ctime, mtime int64
-	// lifetime is the owning session of an Ephemeral node, and the
-	// milliseconds to live of a TTL node.
-	lifetime          int64
+	czxid, mzxid      Zxid
+	ctime, mtime      int64
 	version, aversion int32
 
 	// A node older than the tree's generation may be part of a View, and is
 	// copied before it changes.
 	generation uint32
-	kind       Kind
+	nameBytes  uint32
 }
 
-// family is what only a parent needs.
+// family is what most nodes do without.
 type family struct {
-	children btree.Map[string, *Node]
+	children
 	history
 	// below is the Usage of all descendants.
 	below Usage
+	// lifetime is the owning session of an Ephemeral node, and the
+	// milliseconds to live of a TTL node.
+	lifetime int64
+	kind     Kind
 }
 
 // history is what a parent remembers of children that may since have gone.
@@ -45,9 +47,26 @@ type history struct {
 	pzxid     Zxid
 }
 
+// setText copies both its arguments.
+func (n *Node) setText(name string, data []byte) {
+	if n.nameBytes = uint32(len(name)); data == nil {
+		n.text = strings.Clone(name)
+	} else {
+		n.text = name + "/" + string(data)
+	}
+}
+
+func (n *Node) name() string { return n.text[:n.nameBytes] }
+
 // Data returns the node's data, which the caller may keep but not change.
 // Nil is ZooKeeper's null, which differs from empty.
-func (n *Node) Data() []byte { return n.data }
+func (n *Node) Data() []byte {
+	if int(n.nameBytes) == len(n.text) {
+		return nil
+	}
+	// As a slice, text would make every node a fifth larger.
+	return unsafe.Slice(unsafe.StringData(n.text), len(n.text))[n.nameBytes+1:]
+}
 
 // Policy returns the node's ACL.
 func (n *Node) Policy() *Policy { return n.policy }
@@ -61,11 +80,11 @@ func (n *Node) Stat() Stat {
 		Version: n.version, Aversion: n.aversion,
 		// Creations plus deletions, where deletions are creations less survivors.
 		Cversion:    int32(2*history.creations - int64(children)),
-		DataLength:  int32(len(n.data)),
+		DataLength:  int32(len(n.Data())),
 		NumChildren: int32(children),
 	}
-	if n.kind == Ephemeral {
-		stat.EphemeralOwner = session.ID(n.lifetime)
+	if n.Kind() == Ephemeral {
+		stat.EphemeralOwner = session.ID(n.lifetime())
 	}
 	return stat
 }
@@ -75,14 +94,23 @@ func (n *Node) Children() []string {
 	if n.family == nil {
 		return nil
 	}
-	return n.family.children.Keys()
+	names := make([]string, 0, n.family.count)
+	for child := range n.family.from(place{}) {
+		names = append(names, child.name())
+	}
+	return names
 }
 
 // ChildrenAfter yields, in order, the children whose names sort after the given one.
 func (n *Node) ChildrenAfter(after string) iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
-		if n.family != nil {
-			n.family.children.Ascend(after, func(name string, child *Node) bool { return name == after || yield(name, child) })
+		if n.family == nil {
+			return
+		}
+		for child := range n.family.from(n.family.after(after)) {
+			if !yield(child.name(), child) {
+				return
+			}
 		}
 	}
 }
@@ -99,7 +127,7 @@ func (n *Node) numChildren() int {
 	if n.family == nil {
 		return 0
 	}
-	return n.family.children.Len()
+	return n.family.count
 }
 
 func (n *Node) history() history {
@@ -109,12 +137,27 @@ func (n *Node) history() history {
 	return n.family.history
 }
 
+func (n *Node) lifetime() int64 {
+	if n.family == nil {
+		return 0
+	}
+	return n.family.lifetime
+}
+
+// ownFamily returns the family of a node that may be changed, making it if need be.
+func (n *Node) ownFamily() *family {
+	if n.family == nil {
+		n.family = &family{history: n.history()}
+	}
+	return n.family
+}
+
 // Child returns the child with the given name, or nil.
 func (n *Node) Child(name string) *Node {
 	if n.family == nil {
 		return nil
 	}
-	child, _ := n.family.children.Get(name)
+	_, child := n.family.find(name)
 	return child
 }
 
@@ -124,9 +167,8 @@ func (n *Node) thawed(generation uint32) *Node {
 	thawed := *n
 	thawed.generation = generation
 	if n.family != nil {
-		// Copy marks its receiver too, so it must not see the frozen family.
 		family := *n.family
-		family.children = *family.children.Copy()
+		family.children = family.thawed()
 		thawed.family = &family
 	}
 	return &thawed

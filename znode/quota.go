@@ -22,7 +22,7 @@ func (u *Usage) add(more Usage) { u.Nodes, u.Bytes = u.Nodes+more.Nodes, u.Bytes
 
 // Usage returns that of the node and all below it.
 func (n *Node) Usage() Usage {
-	usage := Usage{1, int64(len(n.data))}
+	usage := Usage{1, int64(len(n.Data()))}
 	if n.family != nil {
 		usage.add(n.family.below)
 	}
@@ -72,7 +72,7 @@ func (t *Tree) CheckQuotas(path string, before Usage) (overSoft string, err erro
 			return grewInNodes && 0 <= limit.Nodes && limit.Nodes < usage.Nodes ||
 				grewInBytes && 0 <= limit.Bytes && limit.Bytes < usage.Bytes
 		}
-		if soft, hard := parseLimits(quota.Child(limitsName).data); exceeds(hard) {
+		if soft, hard := parseLimits(quota.Child(limitsName).Data()); exceeds(hard) {
 			return "", ErrQuotaExceeded
 		} else if exceeds(soft) {
 			overSoft = path[:end]

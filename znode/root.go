@@ -9,12 +9,19 @@ func (v View) QuotaStats(path string, caller *Caller) ([]byte, error) {
 }
 
 // Kind returns what, other than a delete, ends the node's life.
-func (n *Node) Kind() Kind { return n.kind }
+func (n *Node) Kind() Kind {
+	if n.family == nil {
+		return Persistent
+	}
+	return n.family.kind
+}
 
 // ChildAt returns the child at a position in order of name, or nil if there are fewer.
 func (n *Node) ChildAt(position int) (name string, child *Node) {
 	if n.family != nil {
-		name, child, _ = n.family.children.GetAt(position)
+		if child = n.family.nth(position); child != nil {
+			name = child.name()
+		}
 	}
 	return name, child
 }

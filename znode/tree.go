@@ -41,11 +41,17 @@ const containerDue = -1 << 63
 func NewTree() *Tree {
 	t := newEmptyTree()
 	open := NewPolicy(OpenACL())
-	t.root = &Node{data: []byte{}, policy: open}
+	t.root = &Node{policy: open}
+	t.root.setText("", []byte{})
 	t.index("/", t.root)
-	t.attach(systemPath, &Node{data: []byte{}, policy: open})
-	t.attach(quotaPath, &Node{data: []byte{}, policy: open})
-	t.attach(ConfigPath, &Node{data: []byte{}, policy: NewPolicy([]ACL{{PermRead, Anyone}}), aversion: -1})
+	reserve := func(path string, n *Node) {
+		_, name, _ := Split(path)
+		n.setText(name, []byte{})
+		t.attach(path, n)
+	}
+	reserve(systemPath, &Node{policy: open})
+	reserve(quotaPath, &Node{policy: open})
+	reserve(ConfigPath, &Node{policy: NewPolicy([]ACL{{PermRead, Anyone}}), aversion: -1})
 	return t
 }
 
@@ -129,11 +135,11 @@ func (t *Tree) unwantedBetween(from, before int64) iter.Seq[string] {
 
 // unwantedAfter returns the time after which n may be removed unasked.
 func (n *Node) unwantedAfter() (due int64, ok bool) {
-	switch n.kind {
+	switch n.Kind() {
 	case Container:
 		return containerDue, n.numChildren() == 0 && n.history().creations > 0
 	case TTL:
-		return n.mtime + n.lifetime, n.numChildren() == 0
+		return n.mtime + n.lifetime(), n.numChildren() == 0
 	default:
 		return 0, false
 	}
@@ -150,30 +156,26 @@ func (t *Tree) own(path string, growth Usage) *Node {
 	if path != "/" {
 		for name := range strings.SplitSeq(path[1:], "/") {
 			n.family.below.add(growth)
-			child := n.Child(name)
+			at, child := n.family.find(name)
 			if child.generation != t.generation {
 				child = child.thawed(t.generation)
-				n.family.children.Set(strings.Clone(name), child)
+				n.family.replace(at, child)
 			}
 			n = child
 		}
 	}
 	if growth != (Usage{}) {
-		if n.family == nil {
-			n.family = &family{history: n.history()}
-		}
-		n.family.below.add(growth)
+		n.ownFamily().below.add(growth)
 	}
 	return n
 }
 
 // attach puts the childless n at path and returns its parent.
 func (t *Tree) attach(path string, n *Node) *Node {
-	parentPath, name, _ := Split(path)
-	parent := t.own(parentPath, Usage{+1, int64(len(n.data))})
+	parentPath, _, _ := Split(path)
+	parent := t.own(parentPath, Usage{+1, int64(len(n.Data()))})
 	t.unindexUnwanted(parentPath, parent)
-	// The name is copied so that it does not keep the whole path in memory.
-	parent.family.children.Set(strings.Clone(name), n)
+	parent.family.insert(n)
 	t.index(path, n)
 	return parent
 }
@@ -181,8 +183,9 @@ func (t *Tree) attach(path string, n *Node) *Node {
 // detach removes n, the childless node at path, and returns its parent.
 func (t *Tree) detach(path string, n *Node) *Node {
 	parentPath, name, _ := Split(path)
-	parent := t.own(parentPath, Usage{-1, -int64(len(n.data))})
-	parent.family.children.Delete(name)
+	parent := t.own(parentPath, Usage{-1, -int64(len(n.Data()))})
+	at, _ := parent.family.find(name)
+	parent.family.remove(at)
 	t.unindex(path, n)
 	t.indexUnwanted(parentPath, parent)
 	return parent
@@ -199,10 +202,10 @@ func (t *Tree) resize(path string, growth int) {
 // that is not Persistent.
 func (n *Node) bytes(path string) int64 {
 	const fixedBytes = 128
-	if n.kind == Persistent {
+	if n.Kind() == Persistent {
 		path = path[strings.LastIndexByte(path, '/')+1:]
 	}
-	return int64(fixedBytes + len(path) + len(n.data))
+	return int64(fixedBytes + len(path) + len(n.Data()))
 }
 
 // index needs only the name of a Persistent node, not its path.
@@ -212,7 +215,7 @@ func (t *Tree) index(path string, n *Node) {
 		n.policy = shared
 	}
 	t.indexUnwanted(path, n)
-	if owner := session.ID(n.lifetime); n.kind == Ephemeral {
+	if owner := session.ID(n.lifetime()); n.Kind() == Ephemeral {
 		if t.ephemerals[owner] == nil {
 			t.ephemerals[owner] = map[string]struct{}{}
 		}
@@ -225,7 +228,7 @@ func (t *Tree) unindex(path string, n *Node) {
 	t.nodeBytes -= n.bytes(path)
 	t.policies.release(n.policy)
 	t.unindexUnwanted(path, n)
-	if owner := session.ID(n.lifetime); n.kind == Ephemeral {
+	if owner := session.ID(n.lifetime()); n.Kind() == Ephemeral {
 		t.ephemeralCount--
 		if delete(t.ephemerals[owner], path); len(t.ephemerals[owner]) == 0 {
 			delete(t.ephemerals, owner)

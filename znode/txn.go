@@ -1,10 +1,9 @@
 package znode
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coordd/coordd/session"
@@ -83,7 +82,7 @@ func (tx *Txn) Rollback() {
 			t.attach(step.path, &node).family.history = step.parent
 		default:
 			n := t.own(step.path, Usage{})
-			t.resize(step.path, len(step.node.data)-len(n.data))
+			t.resize(step.path, len(step.node.Data())-len(n.Data()))
 			t.unindex(step.path, n)
 			// The family is not the update's to restore: later steps have
 			// already put it back, perhaps as another copy.
@@ -123,26 +122,29 @@ func (tx *Txn) Create(spec Spec) (string, Stat, error) {
 	}
 	before := parent.history()
 	if spec.Sequential {
-		path += fmt.Sprintf("%010d", before.creations)
+		// Adding one digit more, and dropping it, pads with zeros.
+		path += string(strconv.AppendInt(make([]byte, 0, 20), maxSequence+1+before.creations, 10)[1:])
 	}
-	switch _, name, _ := Split(path); {
+	_, name, _ := Split(path)
+	switch {
 	case !ValidPath(path) || spec.Sequential && before.creations > maxSequence:
 		return "", Stat{}, ErrBadArguments
 	case path == "/" || parent.Child(name) != nil:
 		return "", Stat{}, ErrNodeExists
-	case parent.kind == Ephemeral:
+	case parent.Kind() == Ephemeral:
 		return "", Stat{}, ErrNoChildrenForEphemerals
 	}
 
-	n := &Node{
-		data: bytes.Clone(spec.Data), policy: policy, kind: spec.Kind, generation: t.generation,
-		czxid: tx.zxid, mzxid: tx.zxid, ctime: tx.time, mtime: tx.time,
+	n := &Node{policy: policy, generation: t.generation, czxid: tx.zxid, mzxid: tx.zxid, ctime: tx.time, mtime: tx.time}
+	n.setText(name, spec.Data)
+	if spec.Kind != Persistent {
+		n.ownFamily().kind = spec.Kind
 	}
 	switch spec.Kind {
 	case Ephemeral:
-		n.lifetime = int64(spec.Owner)
+		n.family.lifetime = int64(spec.Owner)
 	case TTL:
-		n.lifetime = spec.TTLMillis
+		n.family.lifetime = spec.TTLMillis
 	}
 	parent = t.attach(path, n)
 	parent.family.history = history{before.creations + 1, tx.zxid}
@@ -187,9 +189,11 @@ func (tx *Txn) SetConfig(data []byte) { tx.replaceData(ConfigPath, tx.tree.Looku
 func (tx *Txn) replaceData(path string, n *Node, data []byte) *Node {
 	n = tx.update(path, n)
 	tx.tree.unindexUnwanted(path, n)
-	tx.tree.resize(path, len(data)-len(n.data))
-	tx.tree.nodeBytes += int64(len(data) - len(n.data))
-	n.data, n.mzxid, n.mtime = bytes.Clone(data), tx.zxid, tx.time
+	growth := len(data) - len(n.Data())
+	tx.tree.resize(path, growth)
+	tx.tree.nodeBytes += int64(growth)
+	n.setText(n.name(), data)
+	n.mzxid, n.mtime = tx.zxid, tx.time
 	tx.tree.indexUnwanted(path, n)
 	tx.changes = append(tx.changes, Change{DataChanged, path, n.policy})
 	return n

@@ -43,29 +43,31 @@ func (v View) Len() int { return v.root.Descendants() + 1 }
 func (v View) Records() iter.Seq[*Record] {
 	return func(yield func(*Record) bool) {
 		var record Record
-		var visit func(name string, n *Node, depth int32) bool
-		visit = func(name string, n *Node, depth int32) bool {
+		var visit func(n *Node, depth int32) bool
+		visit = func(n *Node, depth int32) bool {
 			history := n.history()
 			record = Record{
-				Name: name, Depth: depth, Data: n.data, Policy: n.policy, Kind: n.kind, Lifetime: n.lifetime,
+				Name: n.name(), Depth: depth, Data: n.Data(), Policy: n.policy, Kind: n.Kind(), Lifetime: n.lifetime(),
 				Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: history.pzxid, Ctime: n.ctime, Mtime: n.mtime,
 				Version: n.version, Aversion: n.aversion, Creations: history.creations,
 			}
-			more := yield(&record)
-			if more && n.family != nil {
-				n.family.children.Scan(func(name string, child *Node) bool {
-					more = visit(name, child, depth+1)
-					return more
-				})
+			if !yield(&record) {
+				return false
 			}
-			return more
+			if n.family != nil {
+				for child := range n.family.from(place{}) {
+					if !visit(child, depth+1) {
+						return false
+					}
+				}
+			}
+			return true
 		}
-		visit("", v.root, 0)
+		visit(v.root, 0)
 	}
 }
 
-// Load builds a tree from records in the order that Records yields them. It
-// keeps each record's Data.
+// Load builds a tree from records in the order that Records yields them.
 func Load(records iter.Seq2[*Record, error]) (*Tree, error) {
 	l := loader{tree: newEmptyTree()}
 	for record, err := range records {
@@ -96,24 +98,19 @@ func (l *loader) add(r *Record) error {
 		return fmt.Errorf("node %q is out of place", r.Name)
 	}
 	l.finishBelow(depth)
-	n := &Node{
-		data: r.Data, policy: r.Policy, kind: r.Kind, lifetime: r.Lifetime,
-		czxid: r.Czxid, mzxid: r.Mzxid, ctime: r.Ctime, mtime: r.Mtime, version: r.Version, aversion: r.Aversion,
-	}
-	if recorded := (history{r.Creations, r.Pzxid}); recorded != n.history() {
-		n.family = &family{history: recorded}
+	n := &Node{policy: r.Policy, czxid: r.Czxid, mzxid: r.Mzxid, ctime: r.Ctime, mtime: r.Mtime, version: r.Version, aversion: r.Aversion}
+	n.setText(r.Name, r.Data)
+	if recorded := (history{r.Creations, r.Pzxid}); recorded != n.history() || r.Kind != Persistent {
+		n.family = &family{history: recorded, kind: r.Kind, lifetime: r.Lifetime}
 	}
 	if depth == 0 {
 		l.tree.root = n
 	} else {
 		parent := l.nodes[depth-1]
-		if parent.family == nil {
-			parent.family = &family{history: parent.history()}
-		}
-		_, repeated := parent.family.children.Load(r.Name, n)
-		if repeated || r.Name == "" || strings.Contains(r.Name, "/") || parent.kind == Ephemeral {
+		if parent.Child(r.Name) != nil || r.Name == "" || strings.Contains(r.Name, "/") || parent.Kind() == Ephemeral {
 			return fmt.Errorf("node %q cannot be where it is", r.Name)
 		}
+		parent.ownFamily().insert(n)
 	}
 	l.nodes, l.names = append(l.nodes, n), append(l.names, r.Name)
 	return nil
@@ -123,7 +120,7 @@ func (l *loader) add(r *Record) error {
 func (l *loader) finishBelow(depth int) {
 	for last := len(l.nodes) - 1; last >= depth; last-- {
 		n, path := l.nodes[last], l.names[last]
-		if n.kind != Persistent { // No index holds the path of any other.
+		if n.Kind() != Persistent { // No index holds the path of any other.
 			path = strings.Join(l.names, "/")
 		}
 		l.tree.index(path, n)

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -188,7 +187,7 @@ func (in *snapshotReader) records(count int64) iter.Seq2[*znode.Record, error] {
 			c.Fail()
 			return
 		}
-		record.Policy, record.Data = policies[number], bytes.Clone(record.Data)
+		record.Policy = policies[number]
 	}
 	return func(yield func(*znode.Record, error) bool) {
 		for range count {
