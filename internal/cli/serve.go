@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coordd/coordd/internal/pacer"
 	"github.com/coordd/coordd/server"
 )
 
@@ -28,6 +29,11 @@ be given in $` + envSecret + `.`,
 			}
 			if check {
 				return printSettings(p.Stdout, settings)
+			}
+			if p.Getenv("GOGC") == "" {
+				pacing, stop := context.WithCancel(cmd.Context())
+				defer stop()
+				go pacer.Run(pacing)
 			}
 			return serve(cmd.Context(), settings.Config, supervisor{p.Getenv("NOTIFY_SOCKET"), settings.Config.Logger})
 		},
