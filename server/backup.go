@@ -6,22 +6,23 @@ import (
 	"log/slog"
 
 	"github.com/coordd/coordd/internal/backup"
+	"github.com/coordd/coordd/internal/operator"
 	"github.com/coordd/coordd/internal/state"
 )
 
-// serveBackup sends the whole state, whatever its ACLs, to a client that has the
-// operator's secret. It always returns an error, which ends the connection.
+// serveBackup sends the whole state, whatever its ACLs, to the superuser or a
+// client that has the secret. It always returns an error, which ends the connection.
 func (c *conn) serveBackup() error {
 	if err := c.sendBackup(); err != nil {
 		c.server.warnOfClient(c.socket, "a backup was refused or cut short", slog.Any("error", err))
 		return err
 	}
-	c.server.log.Info("sent a backup", "client", c.socket.RemoteAddr().String())
+	c.server.log.Info("sent a backup", "client", c.socket.RemoteAddr().String(), "user", c.operatorName())
 	return errAnswered
 }
 
 func (c *conn) sendBackup() error {
-	stream, err := c.acceptOperator()
+	stream, err := operator.Accept(c.socket, gate{c})
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/coordd/coordd/internal/consensus"
 	"github.com/coordd/coordd/internal/operator"
 	"github.com/coordd/coordd/internal/serverline"
+	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/znode"
 )
 
@@ -51,12 +51,34 @@ func (k *operatorKey) get(cfg Config) (*tls.Config, error) {
 	return k.config, k.err
 }
 
-func (c *conn) acceptOperator() (net.Conn, error) {
-	config, err := c.server.operatorKey.get(c.server.cfg)
+// A gate lets an operator authenticate as a client would.
+type gate struct{ *conn }
+
+func (g gate) SecretTLS() (*tls.Config, error) {
+	config, err := g.server.operatorKey.get(g.server.cfg)
 	if err != nil {
 		return nil, fmt.Errorf("read the secret: %w", err)
 	}
-	return operator.Accept(c.socket, config)
+	return config, nil
+}
+
+func (g gate) Authenticate(opcode wire.Opcode, frame []byte) (token []byte, ok bool) {
+	if opcode == wire.OpAuth {
+		return nil, g.authenticate(frame)
+	}
+	token, refusal := g.stepSASL(frame)
+	return token, refusal == wire.OK && g.server.cfg.SASL != nil
+}
+
+// Superuser is not satisfied by SkipACL, which would let anybody in.
+func (g gate) Superuser() bool { return g.admitted && g.identity.Load().superuser }
+
+// operatorName is for the logs, once the gate has let the client in.
+func (c *conn) operatorName() string {
+	if who := c.identity.Load(); who.superuser {
+		return usersForLog(&who.Caller)
+	}
+	return "operator"
 }
 
 // serveStatus answers a client that could learn as much from /zookeeper/config
@@ -74,10 +96,10 @@ func (c *conn) serveStatus() error {
 	}))
 }
 
-// serveMembers answers a client that has the operator's secret. It always
+// serveMembers answers the superuser, or a client that has the secret. It always
 // returns an error, which ends the connection.
 func (c *conn) serveMembers() error {
-	stream, err := c.acceptOperator()
+	stream, err := operator.Accept(c.socket, gate{c})
 	if err != nil {
 		c.server.warnOfClient(c.socket, "refused an operator's request", slog.Any("error", err))
 		return err
@@ -109,10 +131,10 @@ func (c *conn) changeForOperator(change operator.Change) (err error) {
 	if change.Remove {
 		what = []any{"leaving", change.ID}
 	}
-	what = append(what, "ip", addrPort(c.socket.RemoteAddr()).Addr().String(), "result", result)
+	what = append(what, "user", c.operatorName(), "ip", addrPort(c.socket.RemoteAddr()).Addr().String(), "result", result)
 	s.log.Info("an operator asked to change the members", what...)
 	if s.cfg.Audit != nil {
-		s.cfg.Audit.With("user", "operator", "operation", "reconfig").Info("audit", what...)
+		s.cfg.Audit.With("operation", "reconfig").Info("audit", what...)
 	}
 	return err
 }

@@ -84,6 +84,14 @@ func TestStartingAfresh(t *testing.T) {
 	}
 }
 
+// A secretGate is for clients that do not log in.
+type secretGate struct {
+	operator.Gate
+	config *tls.Config
+}
+
+func (g secretGate) SecretTLS() (*tls.Config, error) { return g.config, nil }
+
 // serveOnce answers one request for a backup with send.
 func serveOnce(t *testing.T, secret string, send func(io.WriteCloser)) (address string, accepted <-chan error) {
 	t.Helper()
@@ -100,7 +108,7 @@ func serveOnce(t *testing.T, secret string, send func(io.WriteCloser)) (address 
 		}
 		defer conn.Close()
 		_, _ = io.ReadFull(conn, []byte(Word)) // A failure shows in Accept.
-		stream, err := operator.Accept(conn, config)
+		stream, err := operator.Accept(conn, secretGate{config: config})
 		if result <- err; err == nil {
 			send(stream)
 		}
@@ -158,11 +166,12 @@ func TestAClientWithoutTheSecretIsSentNothing(t *testing.T) {
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
 	defer conn.Close()
-	_, writeErr := io.WriteString(conn, Word)
+	const bySecret = "\x01\x00\x00"
+	_, writeErr := io.WriteString(conn, Word+bySecret)
 	_, readErr := io.ReadFull(conn, []byte("coordd operator\n"))
 	must(t, errors.Join(writeErr, readErr))
 	_ = tls.Client(conn, config).Handshake() // The server's verdict comes after its end.
-	if err := <-accepted; err == nil {
-		t.Error("the client was accepted")
+	if err := <-accepted; err == nil || !strings.Contains(err.Error(), "different cluster secret") {
+		t.Errorf("accepting the client: %v", err)
 	}
 }

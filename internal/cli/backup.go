@@ -15,9 +15,7 @@ func backupCommand(p Process) *cobra.Command {
 		Long: `Save the whole state, at one zxid, from a running member, without pausing it.
 The backup has every write acknowledged before the command began.
 
-It bypasses ACLs, so it needs the cluster secret, or the local.secret in the data
-directory of a server that has none. On a member's machine, give the settings
-that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
+It bypasses ACLs, so it ` + aboutAuthority,
 		Example: `  coordd backup monday.backup
   coordd backup monday.backup --config /etc/coordd/coordd.cfg
   coordd backup monday.backup --server a:2181,b:2181 --cluster-secret-file cluster.secret`,
@@ -25,7 +23,7 @@ that it serves with. Elsewhere, give --server and --cluster-secret-file.`,
 	}
 	target := addTarget(cmd, p)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		from, err := target.withSecret()
+		from, err := target.authorised(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -18,26 +18,33 @@ import (
 )
 
 func (c *connection) credentials(ctx context.Context) ([]client.Option, error) {
+	switch user, password, sasl, err := c.login(ctx); {
+	case err != nil || user == "":
+		return nil, err
+	case sasl:
+		return []client.Option{client.WithSASL(user, password)}, nil
+	default:
+		return []client.Option{client.WithDigest(user, password)}, nil
+	}
+}
+
+// login returns no name if none was given. It may ask for the password.
+func (c *connection) login(ctx context.Context) (name, password string, sasl bool, err error) {
 	user := c.setting("user")
-	sasl, err := c.boolean("sasl", false)
+	sasl, err = c.boolean("sasl", false)
 	switch file := c.setting("password-file"); {
 	case err != nil:
-		return nil, err
 	case user.text == "" && sasl:
-		return nil, usagef("%s needs --%suser", c.setting("sasl").origin, c.side)
+		err = usagef("%s needs --%suser", c.setting("sasl").origin, c.side)
 	case user.text == "" && file.text != "":
-		return nil, usagef("%s needs --%suser", file.origin, c.side)
-	case user.text == "":
-		return nil, nil
+		err = usagef("%s needs --%suser", file.origin, c.side)
 	case strings.Contains(user.text, ":"):
-		return nil, usagef("%s takes only the name; put the password in $%s or --%spassword-file, where other users cannot see it",
+		err = usagef("%s takes only the name; put the password in $%s or --%spassword-file, where other users cannot see it",
 			user.origin, c.variable("password"), c.side)
+	case user.text != "":
+		password, err = c.password(ctx, user.text)
 	}
-	password, err := c.password(ctx, user.text)
-	if sasl {
-		return []client.Option{client.WithSASL(user.text, password)}, err
-	}
-	return []client.Option{client.WithDigest(user.text, password)}, err
+	return user.text, password, sasl, err
 }
 
 func (c *connection) password(ctx context.Context, user string) (password string, err error) {

@@ -22,9 +22,7 @@ func memberCommand(p Process) *cobra.Command {
 		Short: "List, add and remove members while the ensemble serves",
 		Long: `List, add and remove members, one at a time, while the ensemble serves.
 
-A change needs the cluster secret, or the local.secret in the data directory of a
-server that has none. On a member's machine, give the settings that it serves
-with. Elsewhere, give --server and --cluster-secret-file.`,
+A change ` + aboutAuthority,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -98,7 +96,7 @@ func memberRemoveCommand(p Process) *cobra.Command {
 }
 
 func (t target) change(change operator.Change, next string) error {
-	found, err := t.withSecret()
+	found, err := t.authorised(t.cmd.Context())
 	if err != nil {
 		return err
 	}

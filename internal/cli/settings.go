@@ -10,40 +10,58 @@ import (
 	"github.com/coordd/coordd/internal/zoocfg"
 )
 
-// loadSettings resolves the file, the environment and the flags, and logs
-// the warnings. The result's Config has its Logger.
-func loadSettings(cmd *cobra.Command, p Process) (zoocfg.Result, error) {
-	flags, err := flagLayer(cmd)
-	if err != nil {
-		return zoocfg.Result{}, err
-	}
-	env := environmentLayer(p.Getenv, flags)
-	either := func(o option) given {
-		if g, ok := flags[o.flag]; ok {
-			return g
-		}
-		return env[o.flag]
-	}
-	logger, err := newLogger(p.Stderr, either(optLogLevel), either(optLogFormat))
-	if err != nil {
-		return zoocfg.Result{}, err
-	}
+// sources are the layers of settings that lie over the file.
+type sources struct {
+	p          Process
+	flags, env layer
+}
 
-	settings := new(zoocfg.Settings)
-	if path := either(optConfig).text; path != "" {
+func sourcesOf(cmd *cobra.Command, p Process) (sources, error) {
+	flags, err := flagLayer(cmd)
+	return sources{p, flags, environmentLayer(p.Getenv, flags)}, err
+}
+
+func (s sources) either(o option) given {
+	if g, ok := s.flags[o.flag]; ok {
+		return g
+	}
+	return s.env[o.flag]
+}
+
+// merge reads the file, and puts the environment and the flags over it.
+func (s sources) merge() (settings *zoocfg.Settings, err error) {
+	settings = new(zoocfg.Settings)
+	if path := s.either(optConfig).text; path != "" {
 		if settings, err = zoocfg.Read(path); err != nil {
-			return zoocfg.Result{}, err
+			return nil, err
 		}
 	}
 	err = cmp.Or(
-		applySecret(settings, p.Getenv(envSecret), either(optSecretFile)),
-		env.applyTo(settings),
-		flags.applyTo(settings),
+		applySecret(settings, s.p.Getenv(envSecret), s.either(optSecretFile)),
+		s.env.applyTo(settings),
+		s.flags.applyTo(settings),
 	)
 	if err != nil {
-		return zoocfg.Result{}, UsageError{err}
+		return nil, UsageError{err}
 	}
+	return settings, nil
+}
 
+// loadSettings resolves the file, the environment and the flags, and logs
+// the warnings. The result's Config has its Logger.
+func loadSettings(cmd *cobra.Command, p Process) (zoocfg.Result, error) {
+	from, err := sourcesOf(cmd, p)
+	if err != nil {
+		return zoocfg.Result{}, err
+	}
+	logger, err := newLogger(p.Stderr, from.either(optLogLevel), from.either(optLogFormat))
+	if err != nil {
+		return zoocfg.Result{}, err
+	}
+	settings, err := from.merge()
+	if err != nil {
+		return zoocfg.Result{}, err
+	}
 	result, err := settings.Resolve()
 	if err != nil {
 		return zoocfg.Result{}, err
@@ -53,7 +71,7 @@ func loadSettings(cmd *cobra.Command, p Process) (zoocfg.Result, error) {
 	}
 	if result.SetLogger(logger); result.Audit {
 		// It has a logger of its own so that --log-level cannot silence it.
-		result.Config.Audit, err = newLogger(p.Stderr, given{}, either(optLogFormat))
+		result.Config.Audit, err = newLogger(p.Stderr, given{}, from.either(optLogFormat))
 	}
 	return result, err
 }

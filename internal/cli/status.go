@@ -50,18 +50,19 @@ The exit code is 1 if there is no quorum, and 6 if no member answers.`,
 
 // status looks for the secret only if a member asks for it.
 func (t target) status(ctx context.Context) (admin.Ensemble, error) {
-	found, cfg, err := t.find()
+	found, err := t.find()
 	if err != nil {
 		return admin.Ensemble{}, err
 	}
 	ensemble, err := found.Status(ctx)
 	if errors.Is(err, operator.ErrSecretNeeded) {
-		if found.Secret, err = operatorSecret(cfg); err != nil {
+		if err := t.authorise(ctx, &found); err != nil {
 			return ensemble, exitError{exitDenied, fmt.Errorf("%w: %w", operator.ErrSecretNeeded, err)}
 		}
-		return found.Status(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
+		if ensemble, err = found.Status(ctx); err != nil && ctx.Err() == nil {
+			err = exitError{exitDenied, err}
+		}
+	} else if err != nil && ctx.Err() == nil {
 		err = exitError{exitUnreachable, err}
 	}
 	return ensemble, err

@@ -2,8 +2,10 @@
 // for what ZooKeeper's protocol has no request for.
 //
 // A connection to the client port starts with a word of four letters. The member
-// answers with a greeting. Then comes a TLS handshake in which both sides prove
-// the operator's secret without sending it, and inside that the exchange.
+// answers with a greeting. Then the client shows its authority, in one of two
+// ways. It logs in as the superuser, and the exchange follows on the connection
+// as it is. Or both sides prove the operator's secret without sending it, in a
+// TLS handshake, and the exchange is inside that.
 package operator
 
 import (
@@ -27,21 +29,32 @@ const (
 
 var errStranger = errors.New("it does not answer as coordd's client port does, or it wants TLS or a client certificate")
 
-// TLS returns the configuration that Accept needs. It is slow, on purpose.
+// TLS returns the configuration that proves a secret. It is slow, on purpose.
 func TLS(secret string) (*tls.Config, error) { return consensus.TLSFor("operator", secret) }
 
-// Accept answers a word. If the client has the secret, it returns the stream
-// for the exchange.
-func Accept(conn net.Conn, config *tls.Config) (net.Conn, error) {
+// Accept answers a word. If the client has the secret or is the superuser, it
+// returns the stream for the exchange.
+func Accept(conn net.Conn, gate Gate) (net.Conn, error) {
 	if _, err := io.WriteString(patientConn{conn}, greeting); err != nil {
 		return nil, err
 	}
 	// Until it has proved itself, the client gets one deadline for everything.
-	stream := tls.Server(conn, config)
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(patience)), stream.Handshake()); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return nil, err
 	}
-	return patientConn{stream}, nil
+	first, err := receiveStep(conn)
+	if err != nil {
+		return nil, err
+	}
+	if first.kind != stepSecret {
+		return patientConn{conn}, acceptLogin(conn, gate, first)
+	}
+	config, err := gate.SecretTLS()
+	if err != nil {
+		return nil, err
+	}
+	stream := tls.Server(conn, config)
+	return patientConn{stream}, stream.Handshake()
 }
 
 // A Target is a running ensemble.
@@ -49,17 +62,30 @@ type Target struct {
 	// Addresses are client ports, to be tried in turn.
 	Addresses []string
 	Secret    string
+	// Superuser, if set, takes the place of Secret.
+	Superuser *Login
 	// TLS is for a client port that demands it of every connection.
 	TLS *tls.Config
 }
 
-// Call sends a word to one member, proves the secret, and runs the exchange.
+// Call sends a word to one member, shows its authority, and runs the exchange.
 func (t Target) Call(ctx context.Context, address, word string, exchange func(io.ReadWriter) error) error {
+	if t.Superuser != nil {
+		return t.connect(ctx, address, word, func(conn net.Conn) error {
+			if err := t.Superuser.prove(conn); err != nil {
+				return err
+			}
+			return exchange(conn)
+		})
+	}
 	config, err := TLS(t.Secret)
 	if err != nil {
 		return err
 	}
 	return t.connect(ctx, address, word, func(conn net.Conn) error {
+		if err := (step{kind: stepSecret}).send(conn); err != nil {
+			return err
+		}
 		stream := tls.Client(conn, config)
 		if err := stream.Handshake(); err != nil {
 			return err

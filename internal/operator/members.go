@@ -23,7 +23,7 @@ const (
 
 var (
 	// ErrSecretNeeded reports a member that tells its status only to an operator.
-	ErrSecretNeeded = errors.New("the member tells its status only to those who have the secret")
+	ErrSecretNeeded = errors.New("the member tells its status only to the superuser and those who have the secret")
 	// ErrOutcomeUnknown reports a change that was asked for, and may still go ahead.
 	ErrOutcomeUnknown = errors.New("the change may still go ahead; see `coordd member list`, or ask again")
 )
@@ -80,7 +80,7 @@ func receive[Message Request | Reply](r io.Reader, message *Message) error {
 }
 
 // Status returns the view of the first member that sees a quorum, or else of the
-// first that answers. It proves the Secret only if there is one.
+// first that answers. It shows its authority only if it has any.
 func (t Target) Status(ctx context.Context) (first admin.Ensemble, failures error) {
 	for _, address := range t.Addresses {
 		reply, err := t.statusAt(ctx, address)
@@ -102,7 +102,7 @@ func (t Target) Status(ctx context.Context) (first admin.Ensemble, failures erro
 }
 
 func (t Target) statusAt(ctx context.Context, address string) (reply Reply, err error) {
-	if t.Secret != "" {
+	if t.Secret != "" || t.Superuser != nil {
 		err = t.Call(ctx, address, MembersWord, func(stream io.ReadWriter) error { return ask(stream, Request{}, &reply) })
 		return reply, err
 	}
@@ -120,7 +120,7 @@ func ask(stream io.ReadWriter, request Request, reply *Reply) error {
 	return receive(stream, reply)
 }
 
-// Change asks the first member that accepts the secret, and returns once the
+// Change asks the first member that accepts its authority, and returns once the
 // change is complete.
 func (t Target) Change(ctx context.Context, change Change) (_ admin.Ensemble, failures error) {
 	for _, address := range t.Addresses {

@@ -29,8 +29,13 @@ func must(t *testing.T, err error) {
 
 func command(t *testing.T, args ...string) *ensemble.Process {
 	t.Helper()
+	return commandWith(t, nil, args...)
+}
+
+func commandWith(t *testing.T, env []string, args ...string) *ensemble.Process {
+	t.Helper()
 	p := ensemble.NewProcess(t, "coordd "+args[0], append([]string{ensemble.CoorddBinary(t)}, args...)...)
-	p.Env = append(p.Env, "GORACE=atexit_sleep_ms=0") // Or each command would take a second more.
+	p.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, env...) // Or each command would take a second more.
 	p.Start()
 	return p
 }
