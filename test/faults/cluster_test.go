@@ -13,6 +13,7 @@ import (
 	"github.com/coordd/coordd/internal/wiretest"
 	"github.com/coordd/coordd/test/ensemble"
 	"github.com/coordd/coordd/test/faults/history"
+	"github.com/coordd/coordd/znode"
 )
 
 // What a member logs.
@@ -28,6 +29,8 @@ type cluster struct {
 	members  []*member
 	random   *rand.Rand
 	load     *workload
+	// afterHealing finishes what may have to wait for every fault of a round to end.
+	afterHealing undoList
 }
 
 type member struct {
@@ -46,7 +49,8 @@ type member struct {
 func startCluster(t *testing.T, size int, binary string, random *rand.Rand) *cluster {
 	e := ensemble.Coordd(t, size, ensemble.Binary(binary), ensemble.FaultyDisks(), ensemble.Proxied(), ensemble.Unstarted(),
 		// Containers stay, so that the tree is still once the clients have gone.
-		ensemble.Config("snapSizeLimitInKb=64", "minSessionTimeout=1000", "znode.container.checkIntervalMs=3600000"))
+		ensemble.Config("snapSizeLimitInKb=64", "minSessionTimeout=1000", "znode.container.checkIntervalMs=3600000"),
+		ensemble.Config("DigestAuthenticationProvider.superDigest="+znode.Digest(superuser.User+":"+superuser.Password).ID))
 	c := &cluster{t: t, ensemble: e, random: random}
 	for _, each := range e.Members {
 		m := &member{Member: each, clients: ensemble.NewProxy(t, each.Addr), clockFile: filepath.Join(t.TempDir(), "clock")}

@@ -26,6 +26,7 @@ var scenarios = []struct {
 	{"process", alone(processFaults...)},
 	{"network", alone(networkFaults...)},
 	{"disk", alone(diskFaults...)},
+	{"members", alone(memberFaults...)},
 	{"mixed", mixed(6, allFaults...)},
 }
 

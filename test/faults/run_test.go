@@ -64,7 +64,7 @@ func mixed(count int, faults ...fault) scenario {
 	}
 }
 
-var allFaults = slices.Concat(processFaults, networkFaults, diskFaults)
+var allFaults = slices.Concat(processFaults, networkFaults, diskFaults, memberFaults)
 
 func named(names ...string) (faults []fault) {
 	for _, name := range names {
@@ -144,6 +144,8 @@ func (c *cluster) play(faults round) {
 		c.note("healing")
 		end()
 	}
+	c.afterHealing.run()
+	c.afterHealing = nil
 	c.settle()
 }
 
