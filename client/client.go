@@ -87,6 +87,9 @@ func (c *Client) keepConnected(cn *conn, servers *rotation) {
 		if errors.Is(err, ErrAuthFailed) {
 			c.end(err)
 		}
+		if errors.Is(err, errFarewell) {
+			c.recall(cn)
+		}
 		if c.drop(cn); c.Err() != nil {
 			return
 		}

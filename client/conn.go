@@ -179,6 +179,9 @@ func (cn *conn) receive(frame []byte, reply *wire.Reply) error {
 		if err := event.Decode(frame); err != nil {
 			return err
 		}
+		if event.Path == wire.FeaturesPath {
+			return errFarewell
+		}
 		c.deliver(&event, cn.offers.resumeWatches)
 		return nil
 	}

@@ -38,7 +38,8 @@ func (cn *conn) greet() error {
 	for _, credential := range c.credentials {
 		requests = append(requests, credential.request())
 	}
-	reply, err := cn.converse(append(requests, &wire.Request{Op: wire.Op{Opcode: wire.OpGetData, Path: wire.FeaturesPath}})...)
+	// The watch asks coordd for a farewell. ZooKeeper sets none, since there is no such node.
+	reply, err := cn.converse(append(requests, &wire.Request{Op: wire.Op{Opcode: wire.OpGetData, Path: wire.FeaturesPath, Watch: true}})...)
 	offered := strings.Fields(string(reply.Data))
 	cn.offers = features{
 		pingLease:     slices.Contains(offered, wire.FeaturePingLease),

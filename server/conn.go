@@ -54,9 +54,9 @@ type conn struct {
 	// receivingSince is when a frame that is still arriving got its room in the intake.
 	receivingSince atomic.Int64
 
-	// These are set once the client has used resumeWatches, and has read Keeper's
-	// flags. The replica's lock guards them.
-	wantsPositions, speaksKeeper bool
+	// These are set once the client has used resumeWatches, has read Keeper's
+	// flags, and has watched our own. The replica's lock guards them.
+	wantsPositions, speaksKeeper, wantsFarewell bool
 
 	touched bool // belongs to Apply
 }
@@ -94,7 +94,7 @@ func (c *conn) serve(subject string) {
 	c.server.tasks.Go(func() { c.out.run(c.ctx) })
 	err := c.handshake()
 	if err == nil {
-		err = c.serveRequests()
+		err = c.seeOff(c.serveRequests())
 		c.renew()
 	}
 	c.close(err)

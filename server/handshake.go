@@ -77,7 +77,7 @@ func (c *conn) handshake() error {
 	if request.ReadOnly && c.server.readOnly() {
 		return c.openReadOnly(&request)
 	}
-	if c.server.node.Unconfirmed() > c.patience() {
+	if c.server.node.Unconfirmed() > c.patience() || c.server.leaving() {
 		return errNoLeader
 	}
 

@@ -120,7 +120,9 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 		if request.Path == wire.KeeperFlagsPath && request.Opcode == wire.OpGetData && err == nil && reply.Stat.Czxid == 0 {
 			c.speaksKeeper = true
 		}
-		if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
+		if request.Watch && request.Path == wire.FeaturesPath {
+			c.wantsFarewell = true
+		} else if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
 			mode := watch.Children
 			if request.Opcode == wire.OpExists || request.Opcode == wire.OpGetData {
 				mode = watch.Data

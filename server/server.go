@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coordd/coordd/internal/consensus"
@@ -49,6 +50,8 @@ type Server struct {
 	operatorKey operatorKey
 	surveyor    surveyor
 	digests     digests
+	// leavingUntil is when the member takes sessions again, after sending its clients away.
+	leavingUntil atomic.Int64
 	// fault is why a task stopped the server. It may be read once all have ended.
 	fault error
 }
@@ -117,6 +120,7 @@ func (s *Server) open() (err error) {
 	s.backlog.init(s.cfg.MaxBacklogBytes, s.replica.allConns())
 	peers := s.cfg.consensus()
 	peers.Report, peers.Synced, s.opened = s.report, s.stats.fsyncs.Observe, make(chan struct{})
+	peers.Dismiss = s.leaveEnsemble
 	s.node, err = consensus.Open(peers, s.replica)
 	if close(s.opened); errors.Is(err, consensus.ErrSecretRequired) {
 		return fmt.Errorf("%w; %s", err, howToMakeSecret)
@@ -184,12 +188,15 @@ func (s *Server) Ready() <-chan struct{} { return s.node.CaughtUp() }
 // or of a fault. After a fault, Close must still be called, and returns it.
 func (s *Server) Done() <-chan struct{} { return s.ctx.Done() }
 
-// Close closes the clients' connections, hands over the lead if this member has
-// it, and releases the data directory. Sessions live on, to be resumed here or
-// on another member. It may be called more than once.
+// Close answers the requests under way, closes the clients' connections, hands
+// over the lead if this member has it, and releases the data directory. Sessions
+// live on, to be resumed here or on another member. It may be called more than once.
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) shutDown() error {
+	if s.ctx.Err() == nil {
+		s.dismissClients()
+	}
 	s.cancel()
 	s.tasks.Wait()
 	return errors.Join(s.fault, s.node.Close(), s.replica.audit.close())

@@ -38,6 +38,9 @@ type Config struct {
 
 	// Report, if set, gives this member's answer to a Survey.
 	Report func() []byte
+	// Dismiss, if set, is called when this member is about to be removed. The
+	// leader waits a little for it to return.
+	Dismiss func()
 	// Synced, if set, is told how long each append to the log took, with its fsync.
 	Synced func(time.Duration)
 

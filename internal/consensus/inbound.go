@@ -51,6 +51,8 @@ func (in *inbound) serve() error {
 			err = in.serveChange(c)
 		case kindReport:
 			err = in.serveReport()
+		case kindDismiss:
+			err = in.serveDismiss()
 		case kindSnapshot:
 			err = in.serveSnapshot(c)
 		default:

@@ -25,6 +25,7 @@ const (
 	kindTimeoutNow
 	kindChange
 	kindReport
+	kindDismiss
 	// The last two get no answer.
 	kindCommitNotice
 	kindProposal

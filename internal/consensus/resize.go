@@ -112,6 +112,7 @@ func (n *Node) unseat(number int64) progress {
 	var err error
 	for _, s := range claims {
 		n.log.Info("removing a member", "member", number)
+		n.dismiss(s.id)
 		err = cmp.Or(err, n.await(n.raft.Load().RemoveServer(s.id, 0, callTimeout)))
 	}
 	return unless(err)

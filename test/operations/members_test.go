@@ -39,10 +39,11 @@ func TestRollingRestart(t *testing.T) {
 	holder.MustCreate("/lock", "", zk.FlagEphemeral)
 	id := holder.SessionID()
 	for _, m := range append(e.Followers(), e.Leader()) {
-		stopWriting := keepWriting(t, except(e.Members, m)[0].Addr)
+		stopWriting, stopMover := keepWriting(t, except(e.Members, m)[0].Addr), keepBusy(t, e, m)
 		if code := m.Stop(); code != 0 {
 			t.Errorf("member %d: exit code %d", m.ID, code)
 		}
+		must(t, stopMover())
 		m.Start()
 		m.WaitServing()
 		awaitHealthy(t, e.Members...)
@@ -154,9 +155,18 @@ func TestGrowingFromOneToFiveAndBack(t *testing.T) {
 	last := e.Members[4]
 	stopWriting = keepWriting(t, last.Addr)
 	for _, m := range except(e.Members, last) {
+		stopMover, stock := keepBusy(t, e, m), open(t, m.Addr)
 		if left := member(t, m, "remove", m.ID); strings.Contains(left, m.PeerAddr) {
 			t.Errorf("member %d is still in:\n%s", m.ID, left)
 		}
+		// Its clients have been sent away by now.
+		if _, err := stock.Call(wire.Request{Op: wire.Op{Opcode: wire.OpExists, Path: "/"}}); err == nil {
+			t.Errorf("member %d still answers its clients", m.ID)
+		}
+		if stock.resume(last.Addr, 0).Handshake.Session == 0 {
+			t.Errorf("a client of member %d lost its session", m.ID)
+		}
+		must(t, stopMover())
 		m.Stop()
 	}
 	refused(t, "only voter", "member", "remove", "5", "--config", last.ConfigFile)
