@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"math"
+	"runtime"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -64,6 +65,8 @@ func (b *backlog) add(entries []*raft.Log) error {
 }
 
 func (b *backlog) flush() {
+	// The write holds up this thread, so those who are about to send go first.
+	runtime.Gosched()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.entries) > 0 && b.err == nil {

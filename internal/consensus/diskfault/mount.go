@@ -140,6 +140,11 @@ func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
+func (f *file) WriteBlocks(p []byte, offset int64) error {
+	_, err := f.WriteAt(p, offset)
+	return err
+}
+
 func (f *file) Allocate(size int64) error {
 	return f.write(0, size, func() error { return f.Truncate(size) })
 }

@@ -2,4 +2,11 @@
 
 package volume
 
-func (f osFile) Allocate(size int64) error { return f.Truncate(size) }
+import (
+	"errors"
+	"os"
+)
+
+func openDirect(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func (f *osFile) Allocate(size int64) error { return f.Truncate(size) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 )
 
 // What a member stores is for its owner only.
@@ -13,6 +14,9 @@ const (
 	DirMode  = 0o700
 	FileMode = 0o600
 )
+
+// BlockBytes is the unit of WriteBlocks.
+const BlockBytes = 4 << 10
 
 // A Volume changes files and directories, as package os does.
 type Volume interface {
@@ -29,6 +33,9 @@ type File interface {
 	io.Closer
 	// Allocate extends an empty file with zeros.
 	Allocate(size int64) error
+	// WriteBlocks is WriteAt for what is about to be synced and is unlikely to be
+	// read. It is cheapest for whole blocks that start at a page of memory.
+	WriteBlocks(p []byte, offset int64) error
 	Sync() error
 }
 
@@ -49,7 +56,7 @@ func (OS) OpenFile(path string, flag int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFile{file, flag != os.O_RDONLY}, nil
+	return &osFile{File: file, writable: flag != os.O_RDONLY}, nil
 }
 
 func (OS) Mkdir(path string) error      { return os.Mkdir(path, DirMode) }
@@ -59,4 +66,30 @@ func (OS) Remove(path string) error     { return os.Remove(path) }
 type osFile struct {
 	*os.File
 	writable bool
+	// direct is the file opened to bypass the system's cache, if it has been.
+	direct      *os.File
+	triedDirect bool
+}
+
+func (f *osFile) WriteBlocks(p []byte, offset int64) error {
+	if !f.triedDirect {
+		// Not every file system can, and the cache is only slower.
+		f.direct, _ = openDirect(f.Name())
+		f.triedDirect = true
+	}
+	if f.direct != nil {
+		// EINVAL is for an alignment that does not suit the disk.
+		if _, err := f.direct.WriteAt(p, offset); !errors.Is(err, syscall.EINVAL) {
+			return err
+		}
+	}
+	_, err := f.WriteAt(p, offset)
+	return err
+}
+
+func (f *osFile) Close() (err error) {
+	if f.direct != nil {
+		err = f.direct.Close()
+	}
+	return errors.Join(err, f.File.Close())
 }

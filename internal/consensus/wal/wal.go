@@ -26,9 +26,6 @@ import (
 // ErrNotFound is the error for an entry that the log does not hold.
 var ErrNotFound = errors.New("no such entry")
 
-// keptBufferBytes bounds the memory that one large append holds on to.
-const keptBufferBytes = 4 << 20
-
 // A Log may be read by many goroutines while one changes it. After a change has
 // failed, no other may be made, but one that failed with ENOSPC may be repeated.
 type Log struct {
@@ -41,7 +38,7 @@ type Log struct {
 	offset int64
 	// debris is how much there is to erase at offset.
 	debris     int64
-	buffer     []byte
+	blocks     blocks
 	bookmarker volume.File
 
 	mu       sync.RWMutex
@@ -133,18 +130,15 @@ func (l *Log) Keep(first, last uint64) error {
 }
 
 func (l *Log) write(h header, encode func(*jute.Codec, int)) error {
-	c := jute.Encoder(append(l.buffer[:0], zeros[:headerBytes]...))
+	c := jute.Encoder(append(l.blocks.room(), zeros[:headerBytes]...))
 	for nth := range int(h.count) {
 		start := c.BeginFrame()
 		encode(&c, nth)
 		c.EndFrame(start)
 	}
 	record := append(c.Buffer(), zeros[:-len(c.Buffer())&(recordAlign-1)]...)
-	if cap(record) <= keptBufferBytes {
-		l.buffer = record
-	}
 	if l.offset+int64(len(record)) > l.tail().size {
-		if err := l.addSegment(max(l.segmentBytes, int64(len(record)))); err != nil {
+		if err := l.addSegment(max(l.segmentBytes, roundUp(int64(len(record))))); err != nil {
 			return err
 		}
 	}
@@ -154,14 +148,15 @@ func (l *Log) write(h header, encode func(*jute.Codec, int)) error {
 	h.blanks = countBlanks(record, l.offset)
 	seal(record, h.code)
 
-	if _, err := tail.file.WriteAt(record, l.offset); err != nil {
+	record, err := l.blocks.write(tail, l.offset, record)
+	if err != nil {
 		return err
 	}
 	if err := final(tail.file.Sync()); err != nil {
 		return err
 	}
 	l.mu.Lock()
-	err := l.apply(h, body)
+	err = l.apply(h, record[headerBytes:])
 	l.mu.Unlock()
 	_ = l.moveBookmark() // It may lag, as it does after any power cut.
 	return err
@@ -221,9 +216,9 @@ func (l *Log) addSegment(size int64) (err error) {
 	return l.settleTail()
 }
 
-// settleTail syncs the last segment, and only then names it in the bookmark.
+// settleTail readies and syncs the last segment, and only then names it in the bookmark.
 func (l *Log) settleTail() error {
-	err := errors.Join(l.tail().file.Sync(), volume.Sync(l.volume, l.dir))
+	err := errors.Join(l.blocks.resume(l.tail(), l.offset), l.tail().file.Sync(), volume.Sync(l.volume, l.dir))
 	if err == nil {
 		err = errors.Join(l.moveBookmark(), l.bookmarker.Sync())
 	}

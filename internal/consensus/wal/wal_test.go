@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -126,6 +127,28 @@ func TestCrashAtAnySyncKeepsAllThatWasSyncedAndIsNeverTakenForDamage(t *testing.
 				must(t, disk.LosePower(random.Uint64()))
 			}
 		}
+	}
+}
+
+func TestRecordsOfEverySizeSurviveOnTheRealDisk(t *testing.T) {
+	random, dir, held := rand.New(rand.NewPCG(1, 2)), t.TempDir(), model{}
+	for opened := range 6 {
+		log, loss, err := wal.Open(volume.OS{}, dir)
+		must(t, err)
+		if opened > 0 && loss != (wal.Loss{}) || !maps.Equal(contents(t, log), held) {
+			t.Fatalf("after %d entries, the log has changed: %+v", len(held), loss)
+		}
+		must(t, log.Resume(1<<20))
+		for range 30 {
+			index := uint64(len(held) + 1)
+			held[index] = strings.Repeat(fmt.Sprintf("%3d", index), 1+random.IntN(1<<random.IntN(22)))
+			must(t, store(log, index, held[index]))
+			// Reading has the system cache what the next write goes past.
+			if got, err := log.Read(index); err != nil || string(got) != held[index] {
+				t.Fatalf("entry %d reads wrongly, with %v", index, err)
+			}
+		}
+		must(t, log.Close())
 	}
 }
 
