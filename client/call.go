@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/coordd/coordd/internal/jute"
 	"github.com/coordd/coordd/internal/wire"
@@ -49,9 +50,11 @@ type call struct {
 	xid   int32
 	sent  bool
 
-	finished bool
+	// Once finished is set, the result may be read without the mutex.
+	finished atomic.Bool
 	err      error
-	done     chan struct{}
+	// done is made only for a caller who has to wait.
+	done chan struct{}
 	// unhook undoes Future.Done's hold on ctx.
 	unhook func() bool
 }
@@ -67,10 +70,15 @@ type Future[T any] struct {
 // Wait returns the result once there is one, or fails when the context of the
 // request ends.
 func (f *Future[T]) Wait() (T, error) {
-	select {
-	case <-f.done:
-	case <-f.ctx.Done():
-		f.abandon()
+	if !f.finished.Load() {
+		f.client.mu.Lock()
+		done := f.doneChannel()
+		f.client.mu.Unlock()
+		select {
+		case <-done:
+		case <-f.ctx.Done():
+			f.abandon()
+		}
 	}
 	return f.value, f.err
 }
@@ -79,16 +87,25 @@ func (f *Future[T]) Wait() (T, error) {
 func (f *Future[T]) Done() <-chan struct{} {
 	f.client.mu.Lock()
 	defer f.client.mu.Unlock()
-	if !f.finished && f.unhook == nil {
+	if !f.finished.Load() && f.unhook == nil {
 		f.unhook = context.AfterFunc(f.ctx, f.abandon)
 	}
-	return f.done
+	return f.doneChannel()
+}
+
+func (call *call) doneChannel() <-chan struct{} {
+	if call.done == nil {
+		if call.done = make(chan struct{}); call.finished.Load() {
+			close(call.done)
+		}
+	}
+	return call.done
 }
 
 // newFuture prepares a request. It is sent by start or run.
 func newFuture[T any](ctx context.Context, c *Client, op, path string, request *wire.Request, convert func(*call, *wire.Reply) (T, error)) *Future[T] {
 	f := &Future[T]{convert: convert}
-	f.call = call{client: c, ctx: ctx, op: op, path: path, opcode: request.Opcode, receiver: f, done: make(chan struct{})}
+	f.client, f.ctx, f.op, f.path, f.opcode, f.receiver = c, ctx, op, path, request.Opcode, f
 	const otherFieldsBytes = 56
 	f.frame = request.Append(make([]byte, 0, len(request.Path)+len(request.Data)+otherFieldsBytes))
 	if size := len(f.frame) - jute.PrefixBytes; size > c.maxRequestBytes {
@@ -99,7 +116,7 @@ func newFuture[T any](ctx context.Context, c *Client, op, path string, request *
 
 // refused returns the Future of a request that is not worth sending.
 func refused[T any](ctx context.Context, c *Client, op, path string, err error) *Future[T] {
-	f := &Future[T]{call: call{client: c, ctx: ctx, op: op, path: path, done: make(chan struct{})}}
+	f := &Future[T]{call: call{client: c, ctx: ctx, op: op, path: path}}
 	f.fail(err)
 	return f
 }
@@ -130,14 +147,16 @@ func (f *Future[T]) receive(reply *wire.Reply) error {
 
 // finish gives the caller its result. Only the first counts.
 func (call *call) finish(err error) {
-	if call.finished {
+	if call.finished.Load() {
 		return
 	}
 	if _, named := errors.AsType[*Error](err); err != nil && !named {
 		err = &Error{call.op, call.path, err}
 	}
-	call.finished, call.err = true, err
-	close(call.done)
+	call.err = err
+	if call.finished.Store(true); call.done != nil {
+		close(call.done)
+	}
 	if call.unhook != nil {
 		call.unhook()
 	}
@@ -172,7 +191,7 @@ type queue struct {
 }
 
 func (c *Client) submit(call *call) {
-	if call.finished {
+	if call.finished.Load() {
 		return
 	}
 	c.mu.Lock()
@@ -190,6 +209,7 @@ func (c *Client) submit(call *call) {
 			c.enqueue(call.barrier)
 		}
 		c.enqueue(call)
+		c.conn.dispatch()
 	}
 }
 
@@ -207,12 +227,11 @@ func (c *Client) enqueue(call *call) {
 func (c *Client) admit(line *fifo[*call], call *call) {
 	c.queue.bytes += len(call.frame) + callBytes
 	line.push(call)
-	signal(c.queue.filled)
 }
 
 // withdraw fails a call that has not been sent. The writer will skip it.
 func (c *Client) withdraw(call *call, err error) {
-	if !call.finished {
+	if !call.finished.Load() {
 		call.fail(err)
 		c.retire(call)
 	}

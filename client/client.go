@@ -138,7 +138,7 @@ func (c *Client) drop(cn *conn) {
 	var again []*call
 	writeBehind := false
 	for _, call := range slices.Backward(slices.Concat(cn.sent.items(), cn.urgent.items())) {
-		if call.class == classRead && !call.finished && (!writeBehind || !call.ordered) {
+		if call.class == classRead && !call.finished.Load() && (!writeBehind || !call.ordered) {
 			call.sent, again = false, append(again, call)
 			continue
 		}
@@ -184,6 +184,7 @@ func (c *Client) closeSession() error {
 	c.mu.Lock()
 	c.closing = true
 	c.enqueue(&closed.call)
+	c.conn.dispatch()
 	c.mu.Unlock()
 	_, err := closed.Wait()
 	c.end(ErrClosed)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/internal/socket"
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/session"
 )
@@ -44,12 +45,18 @@ type conn struct {
 	// hurried is set while a lease depends on ZooKeeper, and so is a heartbeat shorter.
 	hurried atomic.Bool
 	// These belong to the reader. A connection is useful once it has answered a caller.
-	lastHeard time.Time
-	useful    bool
+	lastHeard, deadline time.Time
+	useful              bool
 
 	// The Client's mutex guards the rest. Urgent calls go ahead of its queue.
 	urgent, sent fifo[*call]
 	lastXid      int32
+	// While the writer is idle, batch is not its own, and unwritten is the part
+	// of it that a caller has left for it.
+	idle             bool
+	batch, unwritten []byte
+	// lone says that the last batch had the only request under way.
+	lone bool
 	// resumed is set once the server has replayed what the streams missed.
 	resumed bool
 }
@@ -64,10 +71,12 @@ func (cn *conn) Read(p []byte) (int, error) {
 	if cn.hurried.Load() {
 		patience = cn.timeout * 2 / 5
 	}
-	if patience > 0 {
-		if err := cn.raw.SetReadDeadline(cn.lastHeard.Add(patience)); err != nil {
+	// Moving the deadline for every reply would cost more than it is worth.
+	if deadline := cn.lastHeard.Add(patience); patience > 0 && deadline.Sub(cn.deadline).Abs() > patience/256 {
+		if err := cn.raw.SetReadDeadline(deadline); err != nil {
 			return 0, err
 		}
+		cn.deadline = deadline
 	}
 	n, err := cn.socket.Read(p)
 	if n > 0 {
@@ -96,37 +105,59 @@ func send[T any](ctx context.Context, cn *conn, request *wire.Request, convert f
 	f := newFuture(ctx, cn.client, "keep the session", "", request, convert)
 	f.class = classLocal
 	cn.client.admit(&cn.urgent, &f.call)
+	signal(cn.client.queue.filled)
 	return f
 }
 
 func (cn *conn) write(ctx context.Context) {
-	var batch []byte
+	c := cn.client
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		cn.idle = false
+	}()
 	for {
-		if batch = cn.takeBatch(batch[:0]); len(batch) > 0 {
+		c.mu.Lock()
+		batch := cn.unwritten
+		if cn.unwritten = nil; len(batch) == 0 {
+			batch = cn.takeBatch()
+		}
+		cn.idle = len(batch) == 0
+		c.mu.Unlock()
+		if len(batch) > 0 {
 			if _, err := cn.socket.Write(batch); err != nil {
 				return
 			}
 			continue
 		}
-		if cap(batch) > 2*batchBytes {
-			batch = nil
-		}
 		select {
-		case <-cn.client.queue.filled:
+		case <-c.queue.filled:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (cn *conn) takeBatch(batch []byte) []byte {
-	c := cn.client
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// dispatch has what is queued written. A caller who makes one request at a time
+// saves waking the writer, which would find nothing else to send with it.
+func (cn *conn) dispatch() {
+	if cn.idle && cn.lone && cn.sent.len() == 0 {
+		batch := cn.takeBatch()
+		if cn.unwritten = batch[socket.TryWrite(cn.socket, batch):]; len(cn.unwritten) == 0 {
+			return
+		}
+		cn.idle = false
+	}
+	signal(cn.client.queue.filled)
+}
+
+// takeBatch returns the requests to write next, which count as sent.
+func (cn *conn) takeBatch() []byte {
+	c, batch := cn.client, cn.batch[:0]
 	for _, line := range [...]*fifo[*call]{&cn.urgent, &c.queue.unsent} {
 		for line.len() > 0 && len(batch) < batchBytes {
 			call := line.pop()
-			if err := call.ctx.Err(); err != nil || call.finished {
+			if err := call.ctx.Err(); err != nil || call.finished.Load() {
 				call.fail(err)
 				c.retire(call)
 				continue
@@ -135,7 +166,11 @@ func (cn *conn) takeBatch(batch []byte) []byte {
 			binary.BigEndian.PutUint32(call.frame[jute.PrefixBytes:], uint32(call.xid))
 			batch = append(batch, call.frame...)
 			cn.sent.push(call)
+			cn.lone = cn.sent.len() == 1
 		}
+	}
+	if cn.batch = batch; len(batch) == 0 && cap(batch) > 2*batchBytes {
+		cn.batch = nil
 	}
 	return batch
 }
@@ -206,7 +241,7 @@ func (cn *conn) receive(frame []byte, reply *wire.Reply) error {
 	if call.watcher != nil {
 		call.watcher.noteReply(reply)
 	}
-	if !call.finished {
+	if !call.finished.Load() {
 		call.finish(call.receiver.receive(reply))
 	}
 	c.retire(call)

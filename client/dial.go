@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/internal/socket"
 )
 
 const (
@@ -110,18 +111,18 @@ func unreachable(ctx context.Context, failures map[string]error) error {
 
 // dialTCP resolves the name afresh, and tries its addresses in random order. In
 // the resolver's order, one that accepts but cannot serve would hide the rest.
-func dialTCP(ctx context.Context, address string) (socket net.Conn, err error) {
+func dialTCP(ctx context.Context, address string) (raw net.Conn, err error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
 	ips, err := net.DefaultResolver.LookupHost(ctx, host)
 	for _, ip := range shuffled(ips) {
-		if socket, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(ip, port)); err == nil {
+		if raw, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(ip, port)); err == nil {
 			break
 		}
 	}
-	return socket, err
+	return raw, err
 }
 
 func (c *Client) dialOne(ctx context.Context, address string) (*conn, error) {
@@ -129,13 +130,13 @@ func (c *Client) dialOne(ctx context.Context, address string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	cn := &conn{client: c, address: address, raw: raw, socket: raw}
+	cn := &conn{client: c, address: address, raw: raw, socket: socket.Quick(raw)}
 	if c.tls != nil {
 		config := c.tls.Clone()
 		if config.ServerName == "" {
 			config.ServerName, _, _ = net.SplitHostPort(address)
 		}
-		cn.socket = tls.Client(raw, config)
+		cn.socket = tls.Client(cn.socket, config)
 	}
 	cn.frames = jute.NewFrameReader(cn, maxHandshakeBytes)
 	stop := context.AfterFunc(ctx, cn.close)

@@ -131,6 +131,7 @@ func (c *Client) tidyWatch(key watchKey, shared *sharedWatch) {
 		removal := newFuture(c.life, c, "remove the watch on", key.path, &request, noResult)
 		removal.class = classLocal
 		c.enqueue(&removal.call)
+		signal(c.queue.filled)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/coordd/coordd/internal/keystore"
+	"github.com/coordd/coordd/internal/socket"
 )
 
 const (
@@ -39,9 +40,9 @@ func (s *Server) accept(listener net.Listener) {
 		_ = listener.Close() // It only ends the loop below.
 	})
 	for {
-		socket, err := listener.Accept()
+		raw, err := listener.Accept()
 		if err == nil {
-			s.welcome(socket, listener == s.secureListener)
+			s.welcome(raw, listener == s.secureListener)
 			continue
 		}
 		if s.ctx.Err() != nil {
@@ -56,20 +57,20 @@ func (s *Server) accept(listener net.Listener) {
 	}
 }
 
-func (s *Server) welcome(socket net.Conn, secure bool) {
-	ip := addrPort(socket.RemoteAddr()).Addr()
+func (s *Server) welcome(raw net.Conn, secure bool) {
+	ip := addrPort(raw.RemoteAddr()).Addr()
 	if err := s.admission.enter(ip); err != nil {
-		s.warnOfClient(socket, "refused a connection", slog.Any("reason", err))
-		_ = socket.Close()
+		s.warnOfClient(raw, "refused a connection", slog.Any("reason", err))
+		_ = raw.Close()
 		return
 	}
 	s.tasks.Go(func() {
 		defer s.admission.leave(ip)
-		stream, subject, err := s.startTLS(socket, secure)
+		stream, subject, err := s.startTLS(socket.Quick(raw), secure)
 		if err == nil {
-			newConn(s, socket, stream, ip).serve(subject)
+			newConn(s, raw, stream, ip).serve(subject)
 		} else if !errors.Is(err, io.EOF) && s.ctx.Err() == nil { // A health check only connects.
-			s.warnOfClient(socket, "a TLS handshake failed", slog.Any("error", err))
+			s.warnOfClient(raw, "a TLS handshake failed", slog.Any("error", err))
 		}
 	})
 }
@@ -82,20 +83,20 @@ func addrPort(addr net.Addr) netip.AddrPort {
 
 // startTLS returns what to speak the protocol over, and the subject of the
 // client's certificate if it has one. It closes the socket if it fails.
-func (s *Server) startTLS(socket net.Conn, required bool) (stream net.Conn, subject string, err error) {
+func (s *Server) startTLS(raw net.Conn, required bool) (stream net.Conn, subject string, err error) {
 	if !required && !s.cfg.PortUnification {
-		return socket, "", nil
+		return raw, "", nil
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, longestHandshake)
 	defer cancel()
-	return keystore.Accept(ctx, socket, s.cfg.TLS, !required)
+	return keystore.Accept(ctx, raw, s.cfg.TLS, !required)
 }
 
 // warnOfClient logs each message at most once a second, however fast clients
 // try again.
-func (s *Server) warnOfClient(socket net.Conn, message string, detail slog.Attr) {
+func (s *Server) warnOfClient(raw net.Conn, message string, detail slog.Attr) {
 	sometimes, _ := s.clientWarnings.LoadOrStore(message, &rate.Sometimes{Interval: time.Second})
-	sometimes.(*rate.Sometimes).Do(func() { s.log.Warn(message, "client", socket.RemoteAddr().String(), detail) })
+	sometimes.(*rate.Sometimes).Do(func() { s.log.Warn(message, "client", raw.RemoteAddr().String(), detail) })
 }
 
 // admission counts the open connections.

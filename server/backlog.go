@@ -36,7 +36,7 @@ func (b *backlog) init(limit int64, conns iter.Seq[*conn]) {
 // lock. When a change sends every watcher to read one node, they share it.
 type largeReply struct {
 	key          replyKey
-	frame        func() []byte
+	frame        func() wire.LargeFrame
 	bytes, users int
 }
 
@@ -54,11 +54,9 @@ func (b *backlog) hold(reply *wire.Reply, size int) *largeReply {
 	defer b.mu.Unlock()
 	large := b.shared[key]
 	if large == nil {
-		const headerBytes, stringBytes = 128, 16
+		const stringBytes = 16
 		kept := *reply
-		large = &largeReply{key: key, bytes: size + stringBytes*len(reply.Names), frame: sync.OnceValue(func() []byte {
-			return kept.Append(make([]byte, 0, headerBytes+size))
-		})}
+		large = &largeReply{key: key, bytes: size + stringBytes*len(reply.Names), frame: sync.OnceValue(kept.EncodeLarge)}
 		b.bytes.Add(int64(large.bytes))
 		if key.opcode == wire.OpGetData || key.opcode == wire.OpGetChildren || key.opcode == wire.OpGetChildren2 {
 			b.shared[key] = large

@@ -60,11 +60,8 @@ func (b *burst) run(frame []byte) (err error) {
 	if b.answered > 0 {
 		b.server.replica.mu.RUnlock()
 		b.recordAnswers()
-		if b.inIntake {
-			b.out.wake()
-		} else {
-			b.out.flush()
-		}
+		// A long write could wait for a client that is itself busy writing.
+		b.out.flush(!b.inIntake && b.out.size() < largeReplyBytes)
 	}
 	if b.writeCount > 0 && err == nil {
 		err = b.propose()

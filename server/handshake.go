@@ -104,7 +104,7 @@ func (c *conn) establish(reply *wire.Handshake) {
 	c.session, reply.TimeoutMillis = reply.Session, int32(c.timeout.Milliseconds())
 	c.established.Store(true)
 	c.out.addFrame(reply.Append(nil))
-	c.out.flush()
+	c.out.flush(true)
 }
 
 // claimSession opens or resumes a session through the log. By the time of the

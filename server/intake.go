@@ -30,6 +30,10 @@ func (in *intake) init() { in.room = semaphore.NewWeighted(intakeBytes) }
 // enterIntake waits for room, which the caller must release.
 func (c *conn) enterIntake(bytes int) error {
 	in := &c.server.intake
+	// A length alone takes nothing from others.
+	if err := c.frames.Prefetch(leastShareBytes); err != nil {
+		return err
+	}
 	if !in.room.TryAcquire(int64(bytes)) {
 		c.noteActivity()
 		c.heldBack.Store(true)

@@ -43,6 +43,9 @@ type outbox struct {
 
 	// writing is held to take a piece and write it.
 	writing sync.Mutex
+	// unwritten is what is left of the current piece, in the memory of parts.
+	unwritten [][]byte
+	parts     wire.LargeFrame
 
 	mu     sync.Mutex
 	pieces []piece

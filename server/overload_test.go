@@ -165,6 +165,23 @@ func TestHerdOfReadersSharesOneLargeReply(t *testing.T) {
 	}
 }
 
+func TestLargeRequestsThatAreOnlyAnnouncedTakeNoRoomFromOthers(t *testing.T) {
+	s := startPiped(t)
+	large := set("/absent", make([]byte, 1_000_000))
+	frame, silent := large.Append(nil), s.openMany(200)
+	for _, c := range silent {
+		_, err := c.Write(frame[:100])
+		must(t, err)
+	}
+	// Nobody has to be closed to make way for the last, which ends first.
+	for _, c := range slices.Backward(silent) {
+		_, err := c.Write(frame[100:])
+		must(t, err)
+		_, err = io.ReadFull(c, make([]byte, 20))
+		must(t, err)
+	}
+}
+
 func TestFloodOfLargeWritesWaitsOutsideTheServer(t *testing.T) {
 	const flooders, stalled = 150, 200
 	s := startPiped(t)

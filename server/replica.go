@@ -17,6 +17,9 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
+// Apply writes to this many connections itself. More are worth other cores.
+const fewConns = 4
+
 var (
 	errEvicted  = errors.New("the session has ended or moved")
 	errRestored = errors.New("the member caught up by snapshot")
@@ -106,10 +109,13 @@ func (r *replica) Apply(batch consensus.Batch) {
 	if r.audit != nil {
 		r.audit.flush()
 	}
-	// Waking the writers only now gives each connection one write per batch.
+	// Waiting until now gives each connection one write per batch.
 	for _, c := range r.touched {
-		c.touched = false
-		c.out.wake()
+		if c.touched = false; len(r.touched) <= fewConns && c.out.size() < largeReplyBytes {
+			c.out.flush(false)
+		} else {
+			c.out.wake()
+		}
 	}
 	for _, e := range r.expired {
 		r.stats.expiries.Add(1)

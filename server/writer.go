@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/coordd/coordd/internal/wire"
+	"github.com/coordd/coordd/internal/socket"
 	"github.com/coordd/coordd/session"
 )
 
@@ -16,12 +16,11 @@ const lingerTimeout = time.Second
 // wake has the writer write what there is.
 func (o *outbox) wake() { signal(o.filled) }
 
-// flush is wake for the connection's reader, which saves the hand-over by doing
-// a short write itself. A long one is left to the writer, in case the client
-// is itself busy writing.
-func (o *outbox) flush() {
-	if o.size() < largeReplyBytes && o.writing.TryLock() {
-		more := o.writePiece()
+// flush is wake, but saves the hand-over by writing the oldest piece here. Unless
+// it may wait, that is as much as the socket takes at once, and with TLS nothing.
+func (o *outbox) flush(mayWait bool) {
+	if o.writing.TryLock() {
+		more := o.writePiece(mayWait)
 		if o.writing.Unlock(); !more {
 			return
 		}
@@ -32,24 +31,56 @@ func (o *outbox) flush() {
 // run is the writer. When ctx ends it writes what is left and closes the socket.
 func (o *outbox) run(ctx context.Context) {
 	// An error here or from Close means that the socket has failed already.
-	context.AfterFunc(ctx, func() { _ = o.socket.SetWriteDeadline(time.Now().Add(lingerTimeout)) })
+	context.AfterFunc(ctx, func() {
+		_ = o.socket.SetWriteDeadline(time.Now().Add(lingerTimeout))
+		o.wake()
+	})
 	for open := true; open; {
-		select {
-		case <-o.filled:
-		case <-ctx.Done():
+		<-o.filled
+		if open = ctx.Err() == nil; !open {
 			o.seal()
-			open = false
 		}
 		o.writing.Lock()
-		for o.writePiece() {
+		for o.writePiece(true) {
 		}
 		o.writing.Unlock()
 	}
 	_ = o.socket.Close()
 }
 
-// writePiece writes the oldest piece, if any, and reports whether more were waiting.
-func (o *outbox) writePiece() (more bool) {
+// writePiece goes on with the oldest piece, if any, and reports whether there is more to write.
+func (o *outbox) writePiece(mayWait bool) (more bool) {
+	if len(o.unwritten) == 0 && !o.takePiece() {
+		return false
+	}
+	o.noteWritten(socket.TryWrite(o.socket, o.unwritten...))
+	for len(o.unwritten) > 0 {
+		if !mayWait {
+			return true
+		}
+		n, err := o.socket.Write(o.unwritten[0][:min(len(o.unwritten[0]), 2*pieceBytes)])
+		if err != nil {
+			o.unwritten = nil
+			o.discard(err)
+			return false
+		}
+		o.noteWritten(n)
+	}
+	clear(o.parts[:])
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.current.encoded != nil {
+		returnBuffer(o.current.encoded)
+	}
+	o.backlog.release(&o.current)
+	if o.last.written = session.Instant(o.waitingSince.Load()); len(o.pieces) == 0 {
+		o.waitingSince.Store(0)
+	}
+	return len(o.pieces) > 0
+}
+
+// takePiece makes the oldest piece the current one, if there is any.
+func (o *outbox) takePiece() bool {
 	o.mu.Lock()
 	if len(o.pieces) == 0 {
 		o.mu.Unlock()
@@ -61,46 +92,35 @@ func (o *outbox) writePiece() (more bool) {
 	if next.large == nil {
 		o.usualBytes = max(next.bytes, o.usualBytes/2)
 	}
-	more = len(o.pieces) > 0
 	o.mu.Unlock()
 	if o.size()+next.bytes >= fullOutboxShares*leastShareBytes { // It may have been full.
 		signal(o.progress)
 	}
 
 	o.traffic.countSent(int64(next.frames))
-	var err error
 	if next.large != nil {
-		head, rest := wire.Readdress(next.large.frame(), next.xid, next.zxid)
-		if err = o.write(head); err == nil {
-			err = o.write(rest)
-		}
+		o.parts = next.large.frame().Readdress(next.xid, next.zxid)
+		o.unwritten = o.parts[:]
 	} else {
-		err = o.write(*next.encoded)
-		returnBuffer(next.encoded)
+		o.unwritten = append(o.parts[:0], *next.encoded)
 	}
-	if err != nil {
-		o.discard(err)
-		return false
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.backlog.release(&o.current)
-	if o.last.written = session.Instant(o.waitingSince.Load()); len(o.pieces) == 0 {
-		o.waitingSince.Store(0)
-	}
-	return more
+	return true
 }
 
-func (o *outbox) write(data []byte) error {
-	for chunk := range slices.Chunk(data, 2*pieceBytes) {
-		if _, err := o.socket.Write(chunk); err != nil {
-			return err
-		}
-		if o.waitingSince.Store(int64(now())); o.full() {
-			o.drained()
-		}
+// noteWritten notes that the client has taken that many bytes.
+func (o *outbox) noteWritten(bytes int) {
+	if bytes == 0 {
+		return
 	}
-	return nil
+	for len(o.unwritten) > 0 && bytes >= len(o.unwritten[0]) {
+		bytes, o.unwritten = bytes-len(o.unwritten[0]), o.unwritten[1:]
+	}
+	if bytes > 0 {
+		o.unwritten[0] = o.unwritten[0][bytes:]
+	}
+	if o.waitingSince.Store(int64(now())); o.full() {
+		o.drained()
+	}
 }
 
 // discard drops all that is unwritten, and so has to close the socket at once.
@@ -122,10 +142,10 @@ func (o *outbox) discard(cause error) {
 
 // reset closes a socket without waiting for its peer. After an ordinary close,
 // a slow client would hear of it only after all that the kernel holds.
-func reset(socket net.Conn) {
+func reset(raw net.Conn) {
 	// An error means that the socket has failed already.
-	if tcp, ok := socket.(*net.TCPConn); ok {
+	if tcp, ok := raw.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	_ = socket.Close()
+	_ = raw.Close()
 }

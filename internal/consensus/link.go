@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/coordd/coordd/internal/jute"
+	"github.com/coordd/coordd/internal/socket"
 )
 
 const (
@@ -155,9 +156,9 @@ func (n *Node) greet(ctx context.Context, m Member, to raft.ServerID) (*link, er
 	if err != nil {
 		return nil, err
 	}
-	stream := conn
+	stream := socket.Quick(conn)
 	if n.tls != nil {
-		stream = tls.Client(conn, n.tls.Client(m.Address))
+		stream = tls.Client(stream, n.tls.Client(m.Address))
 	}
 	l, hello := newLink(ctx, conn, stream), n.greeting()
 	hello.to = to

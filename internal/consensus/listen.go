@@ -9,6 +9,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"github.com/coordd/coordd/internal/socket"
 )
 
 // listen returns no listener and no error while the member's own host name
@@ -84,9 +86,9 @@ func (n *Node) accept(listener net.Listener) {
 }
 
 func (n *Node) servePeer(conn net.Conn) {
-	stream := conn
+	stream := socket.Quick(conn)
 	if n.tls != nil {
-		stream = tls.Server(conn, n.tls.Server())
+		stream = tls.Server(stream, n.tls.Server())
 	}
 	l := newLink(n.ctx, conn, stream)
 	defer l.close()

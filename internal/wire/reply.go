@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/coordd/coordd/internal/jute"
@@ -62,14 +64,32 @@ func (r *Reply) Append(buf []byte) []byte {
 	return c.Buffer()
 }
 
-// Readdress makes an encoded reply answer another request, without copying it:
-// the new frame is head followed by rest.
-func Readdress(frame []byte, xid int32, zxid znode.Zxid) (head, rest []byte) {
-	c := jute.Encoder(nil)
-	jute.Fixed(&c, frame[:jute.PrefixBytes])
+// A LargeFrame is an encoded reply in three parts. The middle one is not a copy
+// of the node's data but the data itself.
+type LargeFrame [3][]byte
+
+// EncodeLarge is Append for a reply that is not worth copying.
+func (r *Reply) EncodeLarge() LargeFrame {
+	const headerBytes, otherBytes = jute.PrefixBytes + 16, 128
+	if r.Opcode != OpGetData || r.Code != OK || r.Data == nil {
+		frame := r.Append(make([]byte, 0, otherBytes+r.ReadBytes()))
+		return LargeFrame{frame[:headerBytes], frame[headerBytes:]}
+	}
+	hollow := *r
+	hollow.Data = nil
+	frame := hollow.Append(make([]byte, 0, otherBytes))
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-jute.PrefixBytes+len(r.Data)))
+	binary.BigEndian.PutUint32(frame[headerBytes:], uint32(len(r.Data)))
+	return LargeFrame{frame[:headerBytes+jute.PrefixBytes], r.Data, frame[headerBytes+jute.PrefixBytes:]}
+}
+
+// Readdress returns the frame as the answer to another request.
+func (f LargeFrame) Readdress(xid int32, zxid znode.Zxid) LargeFrame {
+	f[0] = bytes.Clone(f[0])
+	c := jute.Encoder(f[0][:jute.PrefixBytes])
 	jute.Int(&c, &xid)
 	jute.Long(&c, &zxid)
-	return c.Buffer(), frame[len(c.Buffer()):]
+	return f
 }
 
 // Decode reads a frame's contents as the reply to a request with the given
