@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/coordd/coordd/client"
 )
+
+const ballastBytes = 32 << 20
 
 // Options say how hard, and for how long, to load the ensemble.
 type Options struct {
@@ -94,6 +97,8 @@ func (r *run) measure(ctx context.Context, w Workload) (Result, error) {
 		}
 		r.sessions = append(r.sessions, session)
 	}
+	// With so small a heap of its own, the generator would be measuring its collector.
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	var running *errgroup.Group
 	running, r.ctx = errgroup.WithContext(ctx)
 	workers, err := w.prepare(r)
@@ -126,28 +131,29 @@ func (r *run) measure(ctx context.Context, w Workload) (Result, error) {
 // work keeps InFlight operations under way until the time is up.
 func (r *run) work(next worker, from time.Time, tally *histogram) error {
 	type operation struct {
-		began  time.Time
+		began  time.Duration
 		finish func() error
 	}
-	pending := make(chan operation, r.InFlight)
-	for now, until := time.Now(), from.Add(r.Duration); ; {
-		for len(pending) < r.InFlight && now.Before(until) {
-			began, finish := time.Now(), next()
+	ring, begun := make([]operation, r.InFlight), 0
+	for ended, now := 0, time.Since(from); ; ended++ {
+		// The clock is read once an operation, so one begins when the last ended.
+		for ; begun-ended < len(ring) && now < r.Duration; begun++ {
+			finish := next()
 			if finish == nil {
 				break
 			}
-			pending <- operation{began, finish}
+			ring[begun%len(ring)] = operation{now, finish}
 		}
-		if len(pending) == 0 {
+		if ended == begun {
 			return nil
 		}
-		oldest := <-pending
+		oldest := ring[ended%len(ring)]
 		if err := oldest.finish(); err != nil {
 			return err
 		}
 		r.Completed.Add(1)
-		if now = time.Now(); !now.Before(from) {
-			tally.add(now.Sub(oldest.began))
+		if now = time.Since(from); now >= 0 {
+			tally.add(now - oldest.began)
 		}
 	}
 }

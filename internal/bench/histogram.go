@@ -5,8 +5,13 @@ import (
 	"time"
 )
 
-// Each bucket is 1% wider than the last, and 3000 reach from 1 ns to over an hour.
-const bucketsPerE, buckets = 100, 3000
+// A time's bucket is the top bits of it as a float: the exponent, and enough of
+// the fraction to tell 1% apart. They reach from 1 ns to over an hour.
+const (
+	droppedBits = 23 - 7
+	firstBucket = 127 << 7
+	buckets     = 42 << 7
+)
 
 // A histogram gives percentiles to within 1%, in fixed memory.
 type histogram struct {
@@ -16,7 +21,7 @@ type histogram struct {
 }
 
 func (h *histogram) add(d time.Duration) {
-	h.counts[min(int(math.Log(float64(max(d, 1)))*bucketsPerE), buckets-1)]++
+	h.counts[min(math.Float32bits(float32(max(d, 1)))>>droppedBits-firstBucket, buckets-1)]++
 	h.count, h.longest = h.count+1, max(h.longest, d)
 }
 
@@ -33,5 +38,5 @@ func (h *histogram) millis(share float64) float64 {
 	for wanted := int64(math.Ceil(share * float64(h.count))); wanted > 0; bucket++ {
 		wanted -= h.counts[bucket]
 	}
-	return math.Round(min(math.Exp(float64(bucket)/bucketsPerE), float64(h.longest))) / float64(time.Millisecond)
+	return math.Round(min(float64(math.Float32frombits(uint32(bucket+firstBucket)<<droppedBits)), float64(h.longest))) / float64(time.Millisecond)
 }

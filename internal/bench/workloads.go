@@ -158,13 +158,14 @@ func watches(r *run) ([]worker, error) {
 		if err := r.set(r.sessions[0], r.root, value, version)(); err != nil {
 			return err
 		}
+		overdue := time.After(r.sessions[0].SessionTimeout())
 		for _, events := range streams {
 			select {
 			case event := <-events:
 				if event.Type != client.DataChanged {
 					return cmp.Or(r.ctx.Err(), event.Err, fmt.Errorf("a watch reported %q instead of the change", event.Type))
 				}
-			case <-time.After(r.sessions[0].SessionTimeout()):
+			case <-overdue:
 				return fmt.Errorf("%w: a watch never reported version %d", ErrWrongReply, version)
 			}
 		}
