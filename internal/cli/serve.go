@@ -30,6 +30,7 @@ be given in $` + envSecret + `.`,
 			if check {
 				return printSettings(p.Stdout, settings)
 			}
+			relaxTimers()
 			if p.Getenv("GOGC") == "" {
 				pacing, stop := context.WithCancel(cmd.Context())
 				defer stop()
