@@ -12,7 +12,7 @@ func (c *Client) recall(cn *conn) {
 	defer c.mu.Unlock()
 	var again []*call
 	for range cn.sent.len() {
-		if call := cn.sent.pop(); call.class == classLocal || call.finished {
+		if call := cn.sent.pop(); call.class == classLocal || call.finished.Load() {
 			cn.sent.push(call)
 		} else {
 			call.sent, again = false, append(again, call)
