@@ -81,6 +81,22 @@ func TestTableAgreesWithAListOfWatches(t *testing.T) {
 				if table.Empty() != (len(list) == 0) {
 					t.Fatalf("Empty is %v with the watches %v", table.Empty(), list)
 				}
+				pairs, watched := map[entry]watch.Mode{}, map[string]bool{}
+				for _, e := range list {
+					pairs[entry{watcher: e.watcher, path: e.path}] |= e.mode
+					watched[e.path] = true
+				}
+				_, load := table.Load(0)
+				if _, paths, watches := table.Size(); paths != len(watched) || watches != len(pairs) || load != len(pairs) {
+					t.Fatalf("%d paths, %d watches and a load of %d, with the watches %v", paths, watches, load, list)
+				}
+				for watcher, paths := range table.All() {
+					for path := range paths {
+						if got, want := table.Modes(watcher, path), pairs[entry{watcher: watcher, path: path}]; got != want || got == 0 {
+							t.Fatalf("watcher %d has %b on %s, want %b", watcher, got, path, want)
+						}
+					}
+				}
 			},
 		})
 	})
