@@ -40,10 +40,11 @@ func (n *Node) takeSnapshots() {
 func (n *Node) takeSnapshot() error {
 	n.snapshotting.Lock()
 	defer n.snapshotting.Unlock()
+	began := time.Now()
 	if err := n.await(n.raft.Load().Snapshot()); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		return err
 	}
-	n.log.Info("took a snapshot", "index", n.disk.snapshots.index(0))
+	n.log.Info("took a snapshot", "index", n.disk.snapshots.index(0), "took", time.Since(began).Round(time.Millisecond))
 	if n.snapshotsInTransit.Load() > 0 {
 		return nil // The follower is about to need the log that follows its copy.
 	}

@@ -18,12 +18,15 @@ type figure struct {
 
 const perSecond = "/s"
 
+// english groups digits in threes.
+var english = message.NewPrinter(language.English)
+
 func (f figure) String() string {
 	if f.value < 100 {
 		return strconv.FormatFloat(f.value, 'g', 2, 64) + f.unit
 	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(f.value, 'e', 2, 64), 64)
-	return message.NewPrinter(language.English).Sprintf("%.0f%s", rounded, f.unit)
+	return english.Sprintf("%.0f%s", rounded, f.unit)
 }
 
 // printTable prints ZooKeeper's figures beside coordd's.

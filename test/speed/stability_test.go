@@ -3,9 +3,7 @@
 package speed_test
 
 import (
-	"errors"
 	"flag"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"github.com/coordd/coordd/internal/wire"
 	"github.com/coordd/coordd/internal/wiretest"
 	"github.com/coordd/coordd/test/ensemble"
-	"github.com/coordd/coordd/znode"
 )
 
 var saturateFor = flag.Duration("saturate-for", 10*time.Minute, "how long BenchmarkStability lasts")
@@ -32,7 +29,7 @@ const (
 // which is why it is not a test.
 func BenchmarkStability(b *testing.B) {
 	e := ensemble.Coordd(b, 3)
-	fill(b, e.Leader().Addr)
+	newTarget(b, e).newParent(stabilityNodes)
 	logged := func(message string) (count int) {
 		for _, m := range e.Members {
 			count += strings.Count(m.Log(), message)
@@ -71,25 +68,6 @@ func BenchmarkStability(b *testing.B) {
 	b.ReportMetric(float64(requests), "requests")
 	b.ReportMetric(float64(snapshots), "snapshots")
 	b.ReportMetric(0, "ns/op")
-}
-
-func fill(b *testing.B, address string) {
-	const batch = 500
-	create := wire.Op{Opcode: wire.OpCreate, Path: "/filler-", Data: make([]byte, 100), ACL: znode.OpenACL(), Mode: wire.ModeSequential}
-	multi := wire.Request{Op: wire.Op{Opcode: wire.OpMulti}, Ops: slices.Repeat([]wire.Op{create}, batch)}
-	conn, err := wiretest.Open(address, time.Minute)
-	if err != nil {
-		b.Fatal(err)
-	}
-	for range stabilityNodes / batch {
-		if reply, err := conn.Call(multi); err != nil || reply.Code != wire.OK || reply.Results[0].Opcode == wire.OpError {
-			b.Fatalf("create: %v, %v", reply.Code, err)
-		}
-	}
-	_, err = conn.Call(wire.Request{Op: wire.Op{Opcode: wire.OpCloseSession}})
-	if err := errors.Join(err, conn.Close()); err != nil {
-		b.Fatal(err)
-	}
 }
 
 // idle pings as real clients do, every third of the timeout.
