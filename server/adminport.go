@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/coordd/coordd/internal/admin"
+	"github.com/coordd/coordd/internal/keystore"
 	"github.com/coordd/coordd/znode"
 )
 
@@ -28,6 +30,10 @@ type Admin struct {
 	Hosts []string
 	// Profiling serves Go's profiles of the whole process under /debug/pprof/.
 	Profiling bool
+	// TLS, if set, makes it speak HTTPS.
+	TLS *tls.Config
+	// PortUnification then accepts plain HTTP too.
+	PortUnification bool
 }
 
 // AdminAddr returns the address of the AdminServer, or nil.
@@ -66,8 +72,12 @@ func (s *Server) serveAdmin() {
 	options.Console = s.console(options.Asker)
 	web := admin.NewHTTPServer(monitor{s}, options)
 	web.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
-	s.log.Info("admin server", "url", "http://"+s.AdminAddr().String()+options.Path, "console", "http://"+s.AdminAddr().String()+"/console/")
-	s.tasks.Go(func() { _ = web.Serve(s.adminListener) }) // It ends only when closed.
+	listener, origin := s.adminListener, "http://"+s.AdminAddr().String()
+	if config := s.cfg.Admin.TLS; config != nil {
+		listener, origin = keystore.NewListener(listener, config, s.cfg.Admin.PortUnification), "https://"+s.AdminAddr().String()
+	}
+	s.log.Info("admin server", "url", origin+options.Path, "console", origin+"/console/")
+	s.tasks.Go(func() { _ = web.Serve(listener) }) // It ends only when closed.
 	<-s.ctx.Done()
 	_ = web.Close()
 }

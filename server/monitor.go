@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -105,9 +106,24 @@ func (m monitor) Settings() admin.Settings {
 		MinSessionTimeout: cfg.MinSessionTimeout, MaxSessionTimeout: cfg.MaxSessionTimeout,
 		Release: Version, MaxTreeBytes: cfg.MaxTreeBytes,
 	}
-	s.Members = m.members(nil)
+	s.Members, s.Configured = m.members(nil), cfg.lines()
 	return s
 }
+
+func (m monitor) Digests() (all []admin.Digest) {
+	for _, d := range slices.Backward(m.digests.list()) {
+		start, _ := strconv.ParseUint(d.Sum[:16], 16, 64) // It is in hex.
+		all = append(all, admin.Digest{Zxid: int64(d.Zxid), Sum: int64(start)})
+	}
+	return all
+}
+
+func (m monitor) LastSnapshot() (znode.Zxid, time.Time) {
+	written := m.node.SnapshotTime() // The zxid is noted before the file is there.
+	return znode.Zxid(m.snapshotZxid.Load()), written
+}
+
+func (m monitor) Observers() []consensus.Member { return m.node.Observers() }
 
 func (m monitor) Membership(asker *znode.Caller) string {
 	m.replica.mu.RLock()

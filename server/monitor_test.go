@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,7 +69,7 @@ func TestMonitoringGivesTrueValues(t *testing.T) {
 
 func TestWordsThatShowClientsOrChangeSomethingNeedAWhitelist(t *testing.T) {
 	e := start(t, 1)
-	for word := range strings.FieldsSeq("conf cons crst dump srst stat wchc wchp") {
+	for word := range strings.FieldsSeq("conf cons crst dump gtmk hash srst stat stmk wchc wchp") {
 		e.wantInAnswer(0, word, word+" is not executed")
 	}
 	e.wantInAnswer(0, "mntr", "zk_server_state\tstandalone\n")
@@ -126,13 +127,14 @@ func TestAdminServerAnswersInJSON(t *testing.T) {
 	s := startAlone(t, server.Config{Admin: server.Admin{Address: "127.0.0.1:0"}})
 	c := openAt(t, s)
 	c.do(create("/e", wire.ModeEphemeral))
+	refused := []string{"restore", "set_trace_mask", "snapshot"}
 	for _, path := range adminCommands(t, s) {
 		var answer struct {
 			Command string
 			Error   *string
 		}
 		_, body := get(t, s, path)
-		if must(t, json.Unmarshal([]byte(body), &answer)); "/commands/"+answer.Command != path || answer.Error != nil {
+		if must(t, json.Unmarshal([]byte(body), &answer)); "/commands/"+answer.Command != path || (answer.Error != nil) != slices.Contains(refused, answer.Command) {
 			t.Errorf("%s gives %s", path, body)
 		}
 	}

@@ -28,16 +28,11 @@ func (c *conn) reconfigure(frame []byte) error {
 	if err := c.catchUp(); err != nil {
 		return err
 	}
-	s, who := c.server, c.identity.Load()
+	s := c.server
 	var change memberChange
 	if refusal == nil {
-		change, refusal = s.planChange(&request.Reconfig, who)
-	}
-	if refusal == nil && change.needed {
-		err := s.changeMember(change)
-		if errors.Is(err, consensus.ErrChangeRefused) {
-			refusal = fmt.Errorf("%w: %w", wire.ErrNoQuorum, err)
-		} else if err != nil {
+		var err error
+		if change, refusal, err = c.carryOut(&request.Reconfig); err != nil {
 			s.auditReconfig(c, &request.Reconfig, "unknown")
 			return err
 		}
@@ -64,6 +59,35 @@ func (c *conn) reconfigure(frame []byte) error {
 	c.out.addReply(&reply)
 	c.out.wake()
 	return nil
+}
+
+// carryOut makes the change that r asks for. After a refusal nothing has
+// changed, and after an error that is unknown.
+func (c *conn) carryOut(r *wire.Reconfig) (change memberChange, refusal, err error) {
+	for {
+		listed := c.server.listing()
+		if change, refusal = c.server.planChange(r, listed, c.identity.Load()); refusal != nil || !change.needed {
+			return change, refusal, nil
+		}
+		request := change.request()
+		request.MayBeAbsent = true
+		// What a whole list changes depends on the one that it replaces.
+		if r.FromVersion != wire.AnyConfigVersion || r.NewMembers != "" {
+			request.Version = int64(listed.version)
+		}
+		switch err = c.server.requestChange(request); {
+		case !errors.Is(err, consensus.ErrChangeRefused):
+			return change, nil, err
+		case !errors.Is(err, consensus.ErrOutdated):
+			return change, fmt.Errorf("%w: %w", wire.ErrNoQuorum, err), nil
+		case r.FromVersion != wire.AnyConfigVersion:
+			return change, znode.ErrBadVersion, nil
+		}
+		// The change that came first must be listed before this one is planned again.
+		if err := c.publish(memberChange{}); err != nil {
+			return change, nil, err
+		}
+	}
 }
 
 // configure proposes a Configure command and reports whether it took effect.
@@ -107,19 +131,22 @@ type memberChange struct {
 	needed, remove bool
 }
 
-func (s *Server) planChange(r *wire.Reconfig, who *identity) (change memberChange, err error) {
+func (c memberChange) request() consensus.Change {
+	return consensus.Change{Member: consensus.Member{Number: c.ID, Address: c.Address, Observer: c.Observer}, Remove: c.remove}
+}
+
+func (s *Server) planChange(r *wire.Reconfig, listed listing, who *identity) (change memberChange, err error) {
 	s.replica.mu.RLock()
 	_, err = s.replica.machine.Tree.Access(znode.ConfigPath, &who.Caller, znode.PermRead|znode.PermWrite)
 	_, denied := s.replica.machine.Tree.Access(znode.ConfigPath, &who.Caller, znode.PermWrite)
 	s.replica.mu.RUnlock()
-	listed := s.listing()
-	members := s.members(listed.members)
+	members, versioned := s.members(listed.members), r.FromVersion != wire.AnyConfigVersion
 	switch {
 	case members == nil:
 		return change, fmt.Errorf("%w: a lone server has no members", wire.ErrUnimplemented)
 	case err != nil:
 		return change, err
-	case r.FromVersion != wire.AnyConfigVersion && r.FromVersion != listed.version:
+	case versioned && (r.FromVersion != listed.version || !s.node.IsCurrent(int64(listed.version))):
 		return change, znode.ErrBadVersion
 	}
 	wanted, err := wantedMembers(r, members)
@@ -135,6 +162,8 @@ func (s *Server) planChange(r *wire.Reconfig, who *identity) (change memberChang
 		switch delete(wanted, old.ID); {
 		case !stays:
 			changes = append(changes, memberChange{old, true, true})
+		case versioned && m.Address != old.Address: // A new address alone would not end the version at once.
+			return change, fmt.Errorf("%w: a request with a version cannot move member %d; remove it, and add it again", znode.ErrBadArguments, m.ID)
 		case m.Address != old.Address || m.Observer != old.Observer:
 			changes = append(changes, memberChange{m, true, false})
 		case m.ClientAddress != "" && old.ClientAddress != "" && m.ClientAddress != old.ClientAddress:
@@ -173,14 +202,13 @@ func wantedMembers(r *wire.Reconfig, current []serverline.Member) (map[int64]ser
 	return wanted, err
 }
 
-// changeMember goes on although the client may leave, so as not to stop halfway.
-func (s *Server) changeMember(change memberChange) error {
+func (s *Server) changeMember(change memberChange) error { return s.requestChange(change.request()) }
+
+// requestChange goes on although the client may leave, so as not to stop halfway.
+func (s *Server) requestChange(change consensus.Change) error {
 	ctx, cancel := context.WithTimeout(s.ctx, reconfigPatience)
 	defer cancel()
-	if change.remove {
-		return s.node.RemoveMember(ctx, change.ID)
-	}
-	return s.node.AddMember(ctx, consensus.Member{Number: change.ID, Address: change.Address, Observer: change.Observer})
+	return s.node.ChangeMember(ctx, change)
 }
 
 func (s *Server) auditReconfig(c *conn, r *wire.Reconfig, result string) {

@@ -52,6 +52,8 @@ type Server struct {
 	digests     digests
 	// leavingUntil is when the member takes sessions again, after sending its clients away.
 	leavingUntil atomic.Int64
+	// snapshotZxid is that of the last snapshot written or loaded.
+	snapshotZxid atomic.Int64
 	// fault is why a task stopped the server. It may be read once all have ended.
 	fault error
 }
@@ -121,7 +123,7 @@ func (s *Server) open() (err error) {
 	peers := s.cfg.consensus()
 	peers.Report, peers.Synced, s.opened = s.report, s.stats.fsyncs.Observe, make(chan struct{})
 	peers.Dismiss = s.leaveEnsemble
-	s.node, err = consensus.Open(peers, s.replica)
+	s.node, err = consensus.Open(peers, replicated{s.replica, s})
 	if close(s.opened); errors.Is(err, consensus.ErrSecretRequired) {
 		return fmt.Errorf("%w; %s", err, howToMakeSecret)
 	} else if err != nil {

@@ -31,6 +31,12 @@ type Source interface {
 	Membership(asker *znode.Caller) string
 	Watches(asker *znode.Caller) []Watch
 	Sessions(asker *znode.Caller) []Session
+	// Digests has the last hashes of the whole state, oldest first.
+	Digests() []Digest
+	// LastSnapshot returns the zero time if there is none.
+	LastSnapshot() (znode.Zxid, time.Time)
+	// Observers are those without a vote that a leader has heard from lately.
+	Observers() []consensus.Member
 	ResetStats()
 	ResetConnectionStats()
 }
@@ -84,6 +90,12 @@ type Traffic struct {
 	LatencyMicros  Series
 }
 
+// A Digest is the start of a member's hash of its state.
+type Digest struct {
+	Zxid int64 `json:"zxid"`
+	Sum  int64 `json:"digest"`
+}
+
 // A Series sums up measurements.
 type Series struct{ Last, Least, Most, Total, Count int64 }
 
@@ -97,7 +109,8 @@ type Settings struct {
 	DataDir, LogDir                      string
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	MaxConnectionsPerIP                  int
-	Members                              []serverline.Member
+	// Members are those of now, and Configured those that it was started with.
+	Members, Configured []serverline.Member
 }
 
 // A Connection is one that has a session.

@@ -20,6 +20,8 @@ type command struct {
 	// they have only the Mode.
 	anyTime bool
 	run     func(*inquiry)
+	// refusal stands in for run, and says what to do instead.
+	refusal string
 }
 
 var commands = []command{
@@ -29,21 +31,29 @@ var commands = []command{
 	{word: "dirs", names: "dirs", public: true, run: (*inquiry).directories},
 	{word: "dump", names: "dump", run: (*inquiry).dump},
 	{word: "envi", names: "environment env", public: true, anyTime: true, run: (*inquiry).environment},
+	{word: "gtmk", names: "get_trace_mask", anyTime: true, run: (*inquiry).traceMask},
+	{word: "hash", names: "hash", run: (*inquiry).digests},
+	{names: "initial_configuration icfg", run: (*inquiry).initialConfiguration},
 	{word: "isro", names: "is_read_only", public: true, anyTime: true, run: (*inquiry).isReadOnly},
+	{names: "last_snapshot lsnp", run: (*inquiry).lastSnapshot},
 	{names: "leader lead", run: (*inquiry).leader},
 	{word: "mntr", names: "monitor", public: true, run: (*inquiry).monitor},
+	{names: "observer_connection_stat_reset orst", run: func(*inquiry) {}}, // No counter is kept for an observer.
+	{names: "observers obsr", run: (*inquiry).observers},
+	{names: "restore rest", refusal: "coordd does not replace its data over HTTP; use `coordd restore`"},
 	{word: "ruok", names: "ruok", public: true, anyTime: true, run: (*inquiry).areYouOK},
+	{names: "snapshot snap", refusal: "coordd does not give out its data over HTTP; use `coordd backup`"},
 	{word: "srst", names: "stat_reset", run: (*inquiry).resetStats},
 	{word: "srvr", names: "server_stats", public: true, run: func(q *inquiry) { q.serverStats(false) }},
 	{word: "stat", names: "stats", run: func(q *inquiry) { q.serverStats(true) }},
+	{word: "stmk", names: "set_trace_mask", anyTime: true, run: (*inquiry).setTraceMask},
+	{names: "system_properties sysp", anyTime: true, run: (*inquiry).environment},
 	{names: "voting_view", run: (*inquiry).votingView},
 	{word: "wchc", names: "watches", run: (*inquiry).watchesBySession},
 	{word: "wchp", names: "watches_by_path", run: (*inquiry).watchesByPath},
 	{word: "wchs", names: "watch_summary", public: true, run: (*inquiry).watchSummary},
+	{names: "zabstate", anyTime: true, run: (*inquiry).zabState},
 }
-
-// javaWords are about ZooKeeper's own trace log and digest log.
-var javaWords = []string{"gtmk", "hash", "stmk"}
 
 const notServing = "This ZooKeeper instance is not currently serving requests"
 
@@ -90,8 +100,6 @@ func PublicWords() (words []string) {
 func Answer(source Source, word string, whitelist []string, asker *znode.Caller) (answer string, ok bool) {
 	i := slices.IndexFunc(commands, func(c command) bool { return c.word == word })
 	switch {
-	case slices.Contains(javaWords, word):
-		return word + " is not supported by coordd.\n", true
 	case i < 0:
 		return "", false
 	case word == "srvr", whitelist == nil && commands[i].public, slices.Contains(whitelist, word), slices.Contains(whitelist, "*"):

@@ -64,6 +64,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	root := strings.TrimSuffix(h.Path, "/")
 	name, found := strings.CutPrefix(strings.TrimSuffix(r.URL.Path, "/")+"/", root+"/")
+	name = strings.TrimSuffix(name, "/")
+	c := commandNamed(name)
 	_, probe := h.probes.Handler(r)
 	switch {
 	case !h.knowsHost(r.Host):
@@ -76,33 +78,43 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.probes.ServeHTTP(w, r)
 	case !found:
 		http.Error(w, "the commands are at "+h.Path, http.StatusNotFound)
+	case c != nil && c.refusal != "":
+		// With the usual status, a script would keep this answer as its backup.
+		writeJSON(w, http.StatusNotImplemented, object{"command": c.name(), "error": c.refusal})
 	case r.Method != http.MethodGet:
 		w.Header().Set("Allow", http.MethodGet)
 		http.Error(w, "the commands take only GET", http.StatusMethodNotAllowed)
 	case name == "":
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		for _, c := range commands {
-			name := strings.Fields(c.names)[0]
-			fmt.Fprintf(w, "<a href=\"%s/%s\">%[2]s</a>\n<br/>\n", html.EscapeString(root), name)
+			fmt.Fprintf(w, "<a href=\"%s/%s\">%[2]s</a>\n<br/>\n", html.EscapeString(root), c.name())
 		}
+	case c == nil: // As in ZooKeeper, a failure shows in the field "error" alone.
+		writeJSON(w, http.StatusOK, object{"command": name, "error": "Unknown command: " + name})
 	default:
-		w.Header().Set("Content-Type", "application/json")
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(h.answer(strings.TrimSuffix(name, "/"))) // It fails only if the client has gone.
+		fields := c.ask(h.source, h.Asker).fields
+		fields["command"] = c.name()
+		writeJSON(w, http.StatusOK, fields)
 	}
 }
 
-// answer reports a failure in the field "error" alone, as ZooKeeper does.
-func (h handler) answer(name string) object {
-	for _, c := range commands {
-		if names := strings.Fields(c.names); slices.Contains(names, name) || name == c.word && name != "" {
-			fields := c.ask(h.source, h.Asker).fields
-			fields["command"] = names[0]
-			return fields
+func (c *command) name() string { return strings.Fields(c.names)[0] }
+
+func commandNamed(name string) *command {
+	for i, c := range commands {
+		if slices.Contains(strings.Fields(c.names+" "+c.word), name) {
+			return &commands[i]
 		}
 	}
-	return object{"command": name, "error": "Unknown command: " + name}
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, status int, fields object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(fields) // It fails only if the client has gone.
 }
 
 // knowsHost defeats a site that points its own name at this machine, and would

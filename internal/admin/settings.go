@@ -10,11 +10,38 @@ import (
 
 func (q *inquiry) configuration() {
 	s := q.source.Settings()
-	add := func(key, field string, value any) {
+	s.list(func(key, field string, value any) {
 		if q.printf("%s=%v\n", key, value); field != "" {
 			q.fields[field] = value
 		}
+	})
+	for _, m := range s.Members {
+		if m.ID == s.ID {
+			_, port, _ := net.SplitHostPort(m.Address)
+			peerType := map[bool]int{false: 0, true: 1}[m.Observer]
+			q.printf("electionPort=%d\nquorumPort=%s\npeerType=%d\n", m.ElectionPort, port, peerType)
+			q.printf("membership: \n%s", q.source.Membership(q.asker))
+		}
 	}
+}
+
+// initialConfiguration has the settings in force, where ZooKeeper gives its
+// whole file, passwords included.
+func (q *inquiry) initialConfiguration() {
+	s := q.source.Settings()
+	s.list(func(key, field string, value any) {
+		if field != "" {
+			q.printf("%s=%v\n", key, value)
+		}
+	})
+	for _, m := range s.Configured {
+		q.printf("%v\n", m)
+	}
+	q.fields["initial_configuration"] = q.text.String()
+}
+
+// list gives each line of "conf". A measurement has no field.
+func (s *Settings) list(add func(key, field string, value any)) {
 	add("clientPort", "client_port", s.ClientPort)
 	add("secureClientPort", "secure_client_port", s.SecurePort)
 	add("dataDir", "data_dir", s.DataDir)
@@ -28,14 +55,6 @@ func (q *inquiry) configuration() {
 	add("maxSessionTimeout", "max_session_timeout", s.MaxSessionTimeout.Milliseconds())
 	add("clientPortListenBacklog", "client_port_listen_backlog", -1) // The system's default.
 	add("serverId", "server_id", s.ID)
-	for _, m := range s.Members {
-		if m.ID == s.ID {
-			_, port, _ := net.SplitHostPort(m.Address)
-			peerType := map[bool]int{false: 0, true: 1}[m.Observer]
-			q.printf("electionPort=%d\nquorumPort=%s\npeerType=%d\n", m.ElectionPort, port, peerType)
-			q.printf("membership: \n%s", q.source.Membership(q.asker))
-		}
-	}
 }
 
 func (q *inquiry) directories() {

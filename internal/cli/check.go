@@ -58,7 +58,8 @@ func printSettings(w io.Writer, settings zoocfg.Result) error {
 	row("quotas", choose(cfg.EnforceQuota, "enforced", "only counted"))
 	row("TTL nodes", choose(cfg.DisableTTL, "off", "on"))
 	row("four-letter words", allowedWords(cfg.FourLetterWords))
-	row("admin server", cmp.Or(cfg.Admin.Address, "off")+choose(cfg.Admin.Optional, " (if that port is free)", ""))
+	row("admin server", cmp.Or(cfg.Admin.Address, "off")+choose(cfg.Admin.Optional, " (if that port is free)", "")+
+		choose(cfg.Admin.TLS != nil, choose(cfg.Admin.PortUnification, ", HTTP and HTTPS", ", HTTPS only"), ""))
 	row("container sweep", cfg.ContainerSweep)
 	row("snapshot after", fmt.Sprint(cfg.SnapshotBytes>>10, " KiB"))
 	if len(settings.Ignored) > 0 {

@@ -35,41 +35,53 @@ func (n *Node) Members() []MemberStatus {
 	return slices.CompactFunc(members, func(a, b MemberStatus) bool { return a.Number == b.Number })
 }
 
-// AddMember takes in a server, or changes the role or address of a member. A
-// new one must be running, empty, and configured with this ensemble's members
-// beside itself. AddMember returns once it has caught up, and only then does a
-// voter get its vote. If ctx ends first, the change may still go ahead.
-//
-// A lone server that was configured with no address first adds itself.
-func (n *Node) AddMember(ctx context.Context, m Member) error {
-	if _, _, err := net.SplitHostPort(m.Address); err != nil || m.Number < 0 {
-		return fmt.Errorf("%w: a member needs a number of 0 or more and a host:port, not %d and %q", ErrChangeRefused, m.Number, m.Address)
-	}
-	return n.requestChange(ctx, change{Member: m})
-}
-
-// RemoveMember takes a member out, whether it runs or not, unless too few of
-// the voters that remain are in touch with the leader. If ctx ends first, the
-// change may still go ahead.
-func (n *Node) RemoveMember(ctx context.Context, number int64) error {
-	if len(n.seats().numbered(number)) == 0 {
-		return fmt.Errorf("%w: there is no member %d", ErrChangeRefused, number)
-	}
-	return n.requestChange(ctx, change{Member{Number: number}, true})
-}
-
-// A change says what a member is to be. The leader takes a step towards that
+// A Change says what one member is to be. The leader takes a step towards that
 // each time it is asked, so asking again, or asking the next leader, is safe.
-type change struct {
+type Change struct {
 	Member
-	remove bool
+	Remove bool
+	// MayBeAbsent lets an observer that is not running have a seat, which it
+	// takes when it starts.
+	MayBeAbsent bool
+	// Version, unless zero, must be current at the moment that the leader logs
+	// the change. See Lister.
+	Version int64
+
+	// resumed is set once an attempt may have changed something.
+	resumed bool
 }
+
+// A change is a Change on its way to the leader.
+type change Change
 
 func (ch *change) code(c *jute.Codec) {
 	jute.Long(c, &ch.Number)
 	jute.String(c, &ch.Address)
 	jute.Bool(c, &ch.Observer)
-	jute.Bool(c, &ch.remove)
+	jute.Bool(c, &ch.Remove)
+	jute.Bool(c, &ch.MayBeAbsent)
+	jute.Long(c, &ch.Version)
+	jute.Bool(c, &ch.resumed)
+}
+
+// ChangeMember takes in a server, changes the role or address of a member, or
+// takes one out. If ctx ends first, the change may still go ahead.
+//
+// A new member must be running, empty, and configured with this ensemble's
+// members beside itself. ChangeMember returns once it has caught up, and only
+// then does a voter get its vote. A lone server that was configured with no
+// address first adds itself.
+//
+// A member is removed whether it runs or not, unless too few of the voters that
+// remain are in touch with the leader.
+func (n *Node) ChangeMember(ctx context.Context, ch Change) error {
+	switch _, _, err := net.SplitHostPort(ch.Address); {
+	case ch.Remove && ch.Version == 0 && len(n.seats().numbered(ch.Number)) == 0:
+		return fmt.Errorf("%w: there is no member %d", ErrChangeRefused, ch.Number)
+	case !ch.Remove && (err != nil || ch.Number < 0):
+		return fmt.Errorf("%w: a member needs a number of 0 or more and a host:port, not %d and %q", ErrChangeRefused, ch.Number, ch.Address)
+	}
+	return n.requestChange(ctx, change(ch))
 }
 
 // progress answers a change. The zero value means that it is complete.
@@ -77,6 +89,8 @@ type progress struct {
 	// hindrance says why it is not, and refused that it never will be.
 	hindrance string
 	refused   bool
+	// outdated is set if the refusal is for the Version.
+	outdated bool
 	// begun is set if the attempt may have changed something.
 	begun bool
 }
@@ -84,6 +98,7 @@ type progress struct {
 func (p *progress) code(c *jute.Codec) {
 	jute.String(c, &p.hindrance)
 	jute.Bool(c, &p.refused)
+	jute.Bool(c, &p.outdated)
 	jute.Bool(c, &p.begun)
 }
 
@@ -103,11 +118,13 @@ func (n *Node) requestChange(ctx context.Context, ch change) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
-	for waiting, begun := "there is no leader", false; ; {
+	for waiting := "there is no leader"; ; {
 		p := n.askLeader(ctx, ch)
-		switch begun = begun || p.begun; {
-		case p.refused && begun:
+		switch ch.resumed = ch.resumed || p.begun; {
+		case p.refused && ch.resumed:
 			return fmt.Errorf("the change to member %d may have been made in part, and cannot go on: %s", ch.Number, p.hindrance)
+		case p.outdated:
+			return ErrOutdated
 		case p.refused:
 			return fmt.Errorf("%w: %s", ErrChangeRefused, p.hindrance)
 		case p.hindrance == "":

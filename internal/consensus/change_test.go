@@ -15,6 +15,14 @@ import (
 	"github.com/coordd/coordd/test/ensemble"
 )
 
+func (n *Node) AddMember(ctx context.Context, m Member) error {
+	return n.ChangeMember(ctx, Change{Member: m})
+}
+
+func (n *Node) RemoveMember(ctx context.Context, number int64) error {
+	return n.ChangeMember(ctx, Change{Member: Member{Number: number}, Remove: true})
+}
+
 func wantRefused(t *testing.T, err error, mention string) {
 	t.Helper()
 	if !errors.Is(err, ErrChangeRefused) || !strings.Contains(err.Error(), mention) {

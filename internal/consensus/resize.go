@@ -3,6 +3,7 @@ package consensus
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -19,27 +20,30 @@ func (n *Node) advance(ch change) progress {
 	if _, leading := n.Leading(); !leading || n.ctx.Err() != nil {
 		return leaderChanging
 	}
-	if ch.remove {
+	if p := n.checkVersion(ch); p.hindrance != "" {
+		return p
+	}
+	if ch.Remove {
 		return n.unseat(ch.Number)
 	}
-	return n.seat(ch.Member)
+	return n.seat(ch.Member, ch.MayBeAbsent && ch.Observer)
 }
 
-func (n *Node) seat(m Member) progress {
+func (n *Node) seat(m Member, mayBeAbsent bool) progress {
 	self, claims := n.identity(), n.seats().numbered(m.Number)
 	if configured, ok := n.cfg.member(m.Number); ok && configured.Address != m.Address {
 		return refusal("the leader's configuration has member %d at %s, which overrides any other address; "+
 			"correct the configurations, or use a new number", m.Number, configured.Address)
 	}
 	if n.tls == nil {
-		if err := requireLoopback(&Config{ListenAddress: n.cfg.ListenAddress, Members: []Member{m, {Address: n.addressOf(numberOf(self.ID))}}}); err != nil {
+		if err := requireLoopback(&Config{ListenAddress: n.cfg.ListenAddress, Members: []Member{asDialled(m), {Address: n.addressOf(numberOf(self.ID))}}}); err != nil {
 			return refusal("%v", err)
 		}
 	}
 	occupant := n.greeting()
 	if m.Number != numberOf(self.ID) {
 		var p progress
-		if occupant, p = n.meet(m, len(claims) > 0); p.hindrance != "" {
+		if occupant, p = n.meet(m, claims, mayBeAbsent); p.hindrance != "" {
 			return p
 		}
 	} else if n.listening.Load() && m.Address != n.addressOf(m.Number) {
@@ -70,6 +74,8 @@ func (n *Node) seat(m Member) progress {
 	switch {
 	case demoted:
 		return unless(n.await(r.DemoteVoter(wanted.id, 0, callTimeout)))
+	case occupant.cluster == "": // It is absent.
+		return progress{}
 	case !occupant.caughtUp || !m.Observer && !now.voting || !n.keepsUp(wanted.id): // mendSeat gives it the vote.
 		return progress{hindrance: "the member is catching up", begun: true}
 	default:
@@ -77,29 +83,47 @@ func (n *Node) seat(m Member) progress {
 	}
 }
 
-// meet finds out who is at a member's address, and makes sure that it can find us.
-func (n *Node) meet(m Member, seated bool) (greeting, progress) {
+// asDialled gives a member that is listed on every interface the address at
+// which a dial to that arrives. It checks for itself where it may listen.
+func asDialled(m Member) Member {
+	if host, port, _ := net.SplitHostPort(m.Address); net.ParseIP(host).IsUnspecified() {
+		m.Address = net.JoinHostPort("127.0.0.1", port)
+	}
+	return m
+}
+
+// meet finds out who is at a member's address, and makes sure that it can find
+// us. Of one that is absent, the greeting has only the id that holds its seat.
+func (n *Node) meet(m Member, claims seats, mayBeAbsent bool) (greeting, progress) {
 	self := n.identity()
 	if n.addressOf(numberOf(self.ID)) == "" {
 		return greeting{}, refusal("this server has no address for other members; first add it too, as member %d", numberOf(self.ID))
 	}
+	var occupant greeting
 	l, err := n.greet(n.ctx, m, "")
-	if err != nil {
+	switch {
+	case err == nil:
+		l.close()
+		occupant = l.peer
+	case !mayBeAbsent || !isOutage(err):
 		// One that has a seat may be restarting, and its change has perhaps begun.
-		return greeting{}, progress{hindrance: fmt.Sprintf("member %d cannot be reached at %s: %v", m.Number, m.Address, err), refused: !seated}
+		return greeting{}, progress{hindrance: fmt.Sprintf("member %d cannot be reached at %s: %v", m.Number, m.Address, err), refused: len(claims) == 0}
+	case len(claims) > 0:
+		occupant.from = claims[0].id
+	default:
+		occupant.from = newRaftID(m.Number) // No server has it, so mendSeat puts in the one that comes.
 	}
-	l.close()
-	if l.peer.cluster != "" && l.peer.cluster != self.Cluster {
+	if occupant.cluster != "" && occupant.cluster != self.Cluster {
 		return greeting{}, refusal("the server at %s belongs to another ensemble; a new member must start empty", m.Address)
 	}
 	if err := n.ensureListening(); err != nil {
 		return greeting{}, refusal("%v", err)
 	}
-	if l.peer.cluster == "" {
+	if err == nil && occupant.cluster == "" {
 		return greeting{}, progress{hindrance: "the member has yet to find the ensemble; its configuration must list the others"}
 	}
 	// A lone server must not be refused at its next start for listing its new peers.
-	return l.peer, unless(n.noteResized())
+	return occupant, unless(n.noteResized())
 }
 
 func (n *Node) unseat(number int64) progress {

@@ -119,12 +119,25 @@ func (s *Stores) baseConfig() *tls.Config {
 
 // Server returns the configuration for the end that accepts.
 func (s *Stores) Server() *tls.Config {
+	return s.server(s.settings.clientAuth, s.settings.verifyClientHost)
+}
+
+// WebServer returns the configuration for HTTPS. Its clients are not members,
+// so a certificate need not name the host that it comes from.
+func (s *Stores) WebServer(needCertificate bool) *tls.Config {
+	if needCertificate {
+		return s.server(tls.RequireAndVerifyClientCert, false)
+	}
+	return s.server(tls.NoClientCert, false)
+}
+
+func (s *Stores) server(clientAuth tls.ClientAuthType, verifyClientHost bool) *tls.Config {
 	outer := s.baseConfig()
 	outer.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		m, config := s.current(), s.baseConfig()
 		config.Certificates = []tls.Certificate{*m.pair}
-		config.ClientAuth, config.ClientCAs = s.settings.clientAuth, m.authorities
-		if s.settings.verifyClientHost {
+		config.ClientAuth, config.ClientCAs = clientAuth, m.authorities
+		if verifyClientHost {
 			config.VerifyConnection = func(state tls.ConnectionState) error {
 				if len(state.PeerCertificates) == 0 {
 					return nil // ClientAuth has allowed that.

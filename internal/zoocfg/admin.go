@@ -5,6 +5,8 @@ import (
 	"net"
 	"strconv"
 	"strings"
+
+	"github.com/coordd/coordd/internal/keystore"
 )
 
 // adminServer is on by default only with a file, as in ZooKeeper. Its default
@@ -19,10 +21,7 @@ func (r *resolver) adminServer() {
 	if !r.boolean("admin.enableServer", r.file != "" || portGiven || hostGiven) {
 		return
 	}
-	if r.boolean("admin.forceHttps", false) {
-		r.fail(r.values["admin.forceHttps"].errorf(
-			"refused, because the admin server has no TLS; remove the key to serve plain HTTP, or set admin.enableServer=false"))
-	}
+	r.adminTLS()
 	admin := &r.Config.Admin
 	admin.Address = net.JoinHostPort(r.host("admin.serverAddress", loopback), strconv.FormatInt(port, 10))
 	admin.Optional, admin.Profiling = !portGiven, r.boolean("admin.enablePprof", false)
@@ -31,5 +30,21 @@ func (r *resolver) adminServer() {
 	}
 	if s, ok := r.get("admin.allowedHosts"); ok {
 		admin.Hosts = splitList(s.value)
+	}
+}
+
+// adminTLS uses the members' stores, as ZooKeeper does.
+func (r *resolver) adminTLS() {
+	const keyClientAuth = "admin.needClientAuth"
+	force, unified := r.boolean("admin.forceHttps", false), r.boolean("admin.portUnification", false)
+	needCertificate := r.boolean(keyClientAuth, false)
+	if needCertificate && !force {
+		r.warn(r.values[keyClientAuth].errorf("keeps nobody out without admin.forceHttps=true, since plain HTTP is served"))
+	}
+	if !force && !unified {
+		return
+	}
+	if stores := r.loadStores(keystore.Peers); stores != nil {
+		r.Config.Admin.TLS, r.Config.Admin.PortUnification = stores.WebServer(needCertificate), !force
 	}
 }

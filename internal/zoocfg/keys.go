@@ -42,7 +42,7 @@ type rule struct {
 	harmless string
 }
 
-// rules holds every key that ZooKeeper 3.9 documents, under each of its
+// rules holds every key that a server of ZooKeeper 3.9 reads, under each of its
 // names. The first match counts.
 var rules = []rule{
 	{treatment: honoured, vital: true, keys: `
@@ -53,12 +53,12 @@ var rules = []rule{
 		maxClientCnxns skipACL DigestAuthenticationProvider.superDigest extendedTypesEnabled
 		jute.maxbuffer znode.container.checkIntervalMs snapSizeLimitInKb
 		maxCnxns maxSessions maxWatches maxTreeBytes maxBacklogBytes watchHistoryBytes readonlymode.enabled reconfigEnabled
-		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.forceHttps
-		admin.enablePprof`},
+		admin.enableServer admin.serverAddress admin.serverPort admin.commandURL admin.allowedHosts admin.enablePprof`},
 
 	{treatment: honoured, vital: true, keys: `
 		secureClientPort secureClientPortAddress client.portUnification sslQuorum ssl.clientAuth
-		java.security.auth.login.config sessionRequireClientSASLAuth enforce.auth.enabled enforce.auth.schemes audit.enable`},
+		java.security.auth.login.config sessionRequireClientSASLAuth enforce.auth.enabled enforce.auth.schemes audit.enable
+		admin.forceHttps admin.portUnification admin.needClientAuth`},
 	// There is no ssl.*, since that would hide ssl.quorum, a slip for sslQuorum.
 	{treatment: honoured, keys: `
 		ssl.keyStore.* ssl.trustStore.* ssl.protocol ssl.enabledProtocols ssl.ciphersuites ssl.hostnameVerification
@@ -80,7 +80,8 @@ var rules = []rule{
 		keys: "datadir.autocreate db.autocreate"},
 	{treatment: refused, lack: "takes the secret only from clusterSecretFile or the environment", keys: "clusterSecret"},
 
-	{treatment: ignored, lack: "has no TLS on its admin server", harmless: "false", keys: "admin.portUnification admin.needClientAuth"},
+	{treatment: ignored, lack: "moves its data only with `coordd backup` and `coordd restore`", harmless: "false",
+		keys: "admin.snapshot.enabled admin.restore.enabled"},
 	{treatment: ignored, lack: "serves /metrics on admin.serverPort", keys: "metricsProvider.className",
 		harmless: "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"},
 	{treatment: ignored, lack: "requires authentication only with enforce.auth.enabled, like ZooKeeper 3.9", keys: "requireClientAuthScheme"},
@@ -94,7 +95,8 @@ var rules = []rule{
 		quorum.cnxn.threads.size connectToLearnerMasterLimit leaderServes syncEnabled tcpKeepAlive
 		maxTimeToWaitForEpoch maxConcurrentSnapSyncs maxConcurrentDiffSyncs observerMasterPort
 		leader.* learner.* follower.* observer.* fastleader.* multiAddress.*
-		forward_learner_requests_to_commit_processor_disabled`},
+		forward_learner_requests_to_commit_processor_disabled forceSnapshotSync
+		leaderConnectDelayDuringRetryMs observerMaster.sizeLimit testingonly.initialZxid`},
 	// ZooKeeper's logs and snapshots.
 	{treatment: ignored, keys: `
 		autopurge.snapRetainCount autopurge.purgeInterval snapCount preAllocSize commitLogCount
@@ -114,10 +116,11 @@ var rules = []rule{
 		connectionDropIncrease connectionDropDecrease connectionDecreaseRatio connection_throttle_*
 		requestThrottleLimit requestThrottleStallTime requestThrottleDropStale
 		requestStaleLatencyCheck requestStaleConnectionCheck request_throttle* request_stale_*
-		throttledOpWaitTime throttled_op_wait_time`},
+		throttledOpWaitTime throttled_op_wait_time intBufferStartingSizeBytes`},
 	// Details of Java's HTTP, logging, Kerberos and TLS.
 	{treatment: ignored, keys: `
-		admin.* metricsProvider.* audit.impl.class kerberos.* jaasLoginRenew
+		admin.idleTimeout admin.httpVersion admin.rateLimiterIntervalInMS metricsProvider.* audit.impl.class kerberos.* jaasLoginRenew
+		jmx.* pathStats.* kinit requireKerberosConfig
 		IPAuthenticationProvider.usexforwardedfor fips-mode ssl.handshakeDetectionTimeoutMillis ssl.sslProvider`},
 }
 

@@ -227,7 +227,8 @@ func TestWrongFiles(t *testing.T) {
 		{lone + "enforce.auth.enabled=true", nil, []string{"enforce.auth.schemes"}},
 		{lone + "enforce.auth.enabled=true\nenforce.auth.schemes=digest,x509", nil, []string{`"x509"`, "secureClientPort"}},
 		{lone + "java.security.auth.login.config=j", nil, []string{`"java.security.auth.login.config"`}},
-		{lone + "admin.forceHttps=true", nil, []string{`"admin.forceHttps": refused`}},
+		{lone + "admin.forceHttps=true", nil, []string{"ssl.quorum.keyStore.location", "not set"}},
+		{lone + "admin.forceHttp=true", nil, []string{"did you mean admin.forceHttps?"}},
 		{lone + "clusterSecret=" + secret, nil, []string{"clusterSecretFile"}},
 
 		{lone + "standaloneEnabled=false", nil, []string{`"standaloneEnabled"`, "add server lines"}},
