@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,16 +19,14 @@ import (
 var kazooLeftOut = []string{
 	// ZooKeeper 3.9 fails it too: it wants a session to move to a read-only member.
 	"TestReadOnlyMode.test_read_only",
-	// coordd deliberately refuses to add a member that is not running.
-	"TestReconfig.test_add_remove_observer",
-	// It names a fixed port, which a server that wrongly agreed would dial.
-	"TestReconfig.test_no_super_auth",
-	// It hangs if the lock changes hands before its main thread has seen it free.
-	"KazooLockTests.test_lock",
-	// They skip themselves outside kazoo's own CI. test/security has kazoo use Kerberos.
+	// They skip themselves outside kazoo's own CI, whatever the server. test/security has kazoo use Kerberos.
 	"TestBuildEnvironment.*", "TestSASLGSSAPIAuthentication.*",
-	// They repeat other tests with another of kazoo's event loops.
-	"TestEventlet.*", "TestGevent.*",
+}
+
+// kazooHurried matches the tests that allow a step only a tenth of a second or so.
+var kazooHurried = []string{
+	".*test_connect_auth", ".*test_connect_sasl_auth", ".*test_concurrent_execution", ".*test_watch_iterations",
+	".*test_party_of_two", ".*test_party_expansion", "KazooPartitionerTests.test_connection_loss",
 }
 
 // A kazooPlan tells testdata/kazoo_suite.py what to run.
@@ -41,24 +40,18 @@ type kazooPlan struct {
 var kazooResult = regexp.MustCompile(`(?m)^result: (\w+) (\S+)$`)
 
 // TestKazooSuite runs the tests that are installed with kazoo. They mostly
-// sleep, so they are shared out among several ensembles. But some allow only a
-// tenth of a second for a step, so one that fails in that crowd is run again alone.
+// sleep, so they are shared out among several ensembles. The hurried ones would
+// wait too long for a core in that crowd, and run after it.
 func TestKazooSuite(t *testing.T) {
-	plan := kazooPlan{Command: []string{ensemble.CoorddBinary(t), "serve"}, Only: ".*", LeftOut: strings.Join(kazooLeftOut, "|"), Shards: 8}
+	crowd := kazooPlan{Command: []string{ensemble.CoorddBinary(t), "serve"}, Only: ".*", Shards: 8}
 	if *useZooKeeper {
-		plan.Command, plan.Shards = []string{ensemble.Require(t, "java"), "-Xmx300m"}, 1
+		crowd.Command, crowd.Shards = []string{ensemble.Require(t, "java"), "-Xmx300m"}, 1
 	}
-	passed, failed := runKazoo(t, plan)
-	if len(failed) > 0 {
-		t.Logf("running again alone: %s", failed)
-		plan.Only, plan.Shards = strings.Join(failed, "|"), 1
-		var more int
-		more, failed = runKazoo(t, plan)
-		passed += more
-	}
-	t.Logf("%d tests passed", passed)
-	if len(failed) > 0 || passed < 200 {
-		t.Errorf("want over 200 to pass, and none to fail; failed: %s", failed)
+	crowd.LeftOut = strings.Join(slices.Concat(kazooLeftOut, kazooHurried), "|")
+	passed, failed := runKazoo(t, crowd)
+	morePassed, moreFailed := runKazoo(t, kazooPlan{Command: crowd.Command, Only: strings.Join(kazooHurried, "|"), Shards: 1})
+	if passed, failed = passed+morePassed, append(failed, moreFailed...); len(failed) > 0 || passed < 392 {
+		t.Errorf("%d passed, want at least 392; failed: %s", passed, failed)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/coordd/coordd/test/ensemble"
+	"github.com/coordd/coordd/test/ensemble/zktest"
 )
 
 func TestZkCliQuotas(t *testing.T) {
@@ -26,6 +27,27 @@ func TestZkServerStatus(t *testing.T) {
 	out, err := exec.Command(ensemble.Require(t, "/usr/share/zookeeper/bin/zkServer.sh"), "status", e.Leader().ConfigFile).CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "Mode: standalone") {
 		t.Errorf("zkServer.sh status: %v\n%s", err, out)
+	}
+}
+
+// Its screen needs a terminal, so this has it parse, and prints what it would show.
+func TestZktop(t *testing.T) {
+	const script = `
+import sys, zktop
+for address in sys.argv[1:]:
+    s = zktop.ZKServer(address, 0)
+    print(s.mode, s.version[:3], s.node_count, int(s.zxid, 16) > 0, s.outstanding, float(s.avg_latency) >= 0,
+          {(c.host, c.queued) for c in s.sessions if int(c.recved) > 1 and int(c.sent) > 1})
+`
+	e := start(t, 2)
+	members := []*ensemble.Member{e.Leader(), e.Followers()[0]}
+	for _, m := range members {
+		zktest.Connect(t, m.Addr).MustSync()
+	}
+	out, err := exec.Command(ensemble.Require(t, "/usr/bin/python3"), "-c", script, members[0].Addr, members[1].Addr).CombinedOutput()
+	const rest = " 3.9 5 True 0 True {('127.0.0.1', '0')}\n"
+	if err != nil || string(out) != "leader"+rest+"follower"+rest {
+		t.Errorf("zktop: %v\n%s", err, out)
 	}
 }
 

@@ -26,13 +26,15 @@ type login struct {
 	digest                      string // user:password, for the digest scheme
 	user, password              string // for DIGEST-MD5
 	principal, keytab, krb5conf string // for Kerberos
+	readOnly                    bool   // allows read-only mode
 }
 
 // A probe is one client library. For each task it opens a session, and then
 //
 //   - for "create=PATH", creates a node that only its creator may use, and answers
 //     with the identities in its ACL, or "anonymous" if it has none;
-//   - for "read=PATH", answers "allowed" or "denied".
+//   - for "read=PATH", answers "allowed" or "denied";
+//   - for "join=LINE" and "version=N", adds a member, and answers "listed" if the reply has it.
 //
 // If the server does not let it get so far, it answers "refused: " and a detail.
 type probe struct {
@@ -47,6 +49,7 @@ const (
 	allowed   = "allowed"
 	denied    = "denied"
 	refused   = "refused"
+	listed    = "listed"
 )
 
 func (p probe) supports(l login) bool {
@@ -107,7 +110,8 @@ func (d *driver) as(client string) func(*testing.T, login, string) string {
 	return func(t *testing.T, l login, task string) string {
 		t.Helper()
 		return d.ask(t, "task="+client, task, "address="+l.address, "trust="+l.trust, "key="+l.key, "digest="+l.digest,
-			"user="+l.user, "password="+l.password, "principal="+l.principal, "keytab="+l.keytab, "krb5conf="+l.krb5conf)
+			"user="+l.user, "password="+l.password, "principal="+l.principal, "keytab="+l.keytab, "krb5conf="+l.krb5conf,
+			"readOnly="+map[bool]string{true: "yes"}[l.readOnly])
 	}
 }
 

@@ -40,12 +40,13 @@ func TestSecurity(t *testing.T) {
 			t.Run("required digest", s.testRequiredDigest)
 			t.Run("maxClientCnxns", s.testConnectionLimit)
 			t.Run("audit log", s.testAuditLog)
+			t.Run("ensemble", s.testEnsemble)
 		})
 	}
 }
 
 // prepare sets up servers with the given zoo.cfg lines. One that starts with
-// "java." is a property to ZooKeeper's JVM.
+// "java." or "readonlymode." is a property to ZooKeeper's JVM.
 func (s suite) prepare(t *testing.T, members int, config ...string) *ensemble.Ensemble {
 	t.Helper()
 	if !s.zooKeeper {
@@ -53,7 +54,7 @@ func (s suite) prepare(t *testing.T, members int, config ...string) *ensemble.En
 	}
 	flags := append(jvmFlags(t), "-Djava.security.krb5.conf="+s.kdc.config)
 	for _, line := range config {
-		if strings.HasPrefix(line, "java.") {
+		if strings.HasPrefix(line, "java.") || strings.HasPrefix(line, "readonlymode.") {
 			flags = append(flags, "-D"+line)
 		}
 	}

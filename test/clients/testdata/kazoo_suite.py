@@ -10,6 +10,9 @@ import re
 import subprocess
 import types
 
+import pytest
+from kazoo.client import KazooClient
+from kazoo.protocol.connection import ConnectionHandler
 from kazoo.testing import common, harness
 
 plan = json.loads(os.environ["PLAN"])
@@ -34,8 +37,31 @@ def start_server(args):
     return subprocess.Popen(["setpriv", "--pdeathsig", "KILL"] + args)
 
 
+def reconfig_async(client, joining, *rest, original=KazooClient.reconfig_async):
+    """Moves the member that one test gives fixed ports onto ports of ours, the unused admin ports."""
+    return original(client, joining and joining.replace(":1234:2345:", f":{ports[3]}:{ports[7]}:"), *rest)
+
+
+KazooClient.reconfig_async = reconfig_async
 common.ServerInfo = server_info
 common.subprocess = types.SimpleNamespace(Popen=start_server)
+
+
+@pytest.fixture(autouse=True)
+def distant_server(request, monkeypatch):
+    """Delays each request in the tests whose main thread must wake before the next reply comes.
+
+    It has to see the session before SASL fails, or the lock free before the next holder
+    takes it. Over loopback, coordd can answer sooner than a thread is scheduled.
+    """
+    if request.node.name in ("test_invalid_sasl_auth", "test_lock"):
+        write = ConnectionHandler._write
+
+        def delayed(connection, *args):
+            connection.handler.sleep_func(0.05)
+            return write(connection, *args)
+
+        monkeypatch.setattr(ConnectionHandler, "_write", delayed)
 
 
 def name(nodeid):

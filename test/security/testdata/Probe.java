@@ -17,6 +17,7 @@ import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.KeeperException;
 import org.apache.zookeeper.ZooDefs;
 import org.apache.zookeeper.ZooKeeper;
+import org.apache.zookeeper.admin.ZooKeeperAdmin;
 import org.apache.zookeeper.client.ZKClientConfig;
 import org.apache.zookeeper.data.ACL;
 
@@ -58,7 +59,7 @@ public class Probe {
     }
 
     static String withZooKeeper(Map<String, String> request) throws Exception {
-        var zk = new ZooKeeper(request.get("address"), TIMEOUT_MILLIS, event -> { }, configure(request));
+        var zk = connect(request);
         try {
             if (request.containsKey("digest")) {
                 zk.addAuthInfo("digest", request.get("digest").getBytes(StandardCharsets.UTF_8));
@@ -67,16 +68,30 @@ public class Probe {
                 zk.getData(request.get("read"), false, null);
                 return "allowed";
             }
+            if (zk instanceof ZooKeeperAdmin admin) {
+                return listed(request, admin.reconfigure(request.get("join"), null, null, Long.parseLong(request.get("version")), null));
+            }
             return describe(zk.getACL(zk.create(request.get("create"), null, ZooDefs.Ids.CREATOR_ALL_ACL, CreateMode.PERSISTENT), null));
         } finally {
             closeInBackground(zk);
         }
     }
 
+    static ZooKeeper connect(Map<String, String> request) throws Exception {
+        return request.containsKey("join")
+            ? new ZooKeeperAdmin(request.get("address"), TIMEOUT_MILLIS, event -> { }, configure(request))
+            : new ZooKeeper(request.get("address"), TIMEOUT_MILLIS, event -> { }, request.containsKey("readOnly"), configure(request));
+    }
+
+    static String listed(Map<String, String> request, byte[] members) {
+        return new String(members, StandardCharsets.UTF_8).contains(request.get("join")) ? "listed" : "unlisted";
+    }
+
     static String withCurator(Map<String, String> request) throws Exception {
         // With no connection timeout and no retries, Curator passes a refusal on at once.
         var builder = CuratorFrameworkFactory.builder().connectString(request.get("address")).zkClientConfig(configure(request))
-            .sessionTimeoutMs(TIMEOUT_MILLIS).connectionTimeoutMs(0).retryPolicy(new RetryNTimes(0, 0)).ensembleTracker(false);
+            .sessionTimeoutMs(TIMEOUT_MILLIS).connectionTimeoutMs(0).retryPolicy(new RetryNTimes(0, 0))
+            .ensembleTracker(request.containsKey("join")).canBeReadOnly(request.containsKey("readOnly"));
         if (request.containsKey("digest")) {
             builder.authorization("digest", request.get("digest").getBytes(StandardCharsets.UTF_8));
         }
@@ -86,6 +101,14 @@ public class Probe {
             if (request.containsKey("read")) {
                 curator.getData().forPath(request.get("read"));
                 return "allowed";
+            }
+            if (request.containsKey("join")) {
+                byte[] members = curator.reconfig().joining(request.get("join")).fromConfig(Long.parseLong(request.get("version"))).forEnsemble();
+                // The tracker must take the new list up. The test gives up on a wait that never ends.
+                while (!curator.getCurrentConfig().toString().contains(request.get("join"))) {
+                    Thread.sleep(10);
+                }
+                return listed(request, members);
             }
             return describe(curator.getACL().forPath(curator.create().withACL(ZooDefs.Ids.CREATOR_ALL_ACL).forPath(request.get("create"))));
         } finally {

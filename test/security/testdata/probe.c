@@ -28,13 +28,21 @@ static int read_node(zhandle_t *zk, const char *path) {
     return code;
 }
 
+static int join(zhandle_t *zk, const char *member, const char *version) {
+    char members[4096] = "";
+    int size = sizeof members - 1, code = zoo_reconfig(zk, member, NULL, NULL, atoll(version), members, &size, NULL);
+    if (code == ZOK && strstr(members, member)) printf("listed");
+    return code;
+}
+
 int main(void) {
     for (char line[4096]; fgets(line, sizeof line, stdin);) {
-        char *digest = field(line, "\tdigest="), *path = field(line, "\tread=");
-        zhandle_t *zk = zookeeper_init(field(line, "\taddress="), NULL, 30000, NULL, NULL, 0);
+        char *digest = field(line, "\tdigest="), *path = field(line, "\tread="), *member = field(line, "\tjoin=");
+        int flags = strstr(line, "\treadOnly=") ? ZOO_READONLY : 0;
+        zhandle_t *zk = zookeeper_init(field(line, "\taddress="), NULL, 30000, NULL, NULL, flags);
         if (!zk || (digest && zoo_add_auth(zk, "digest", digest, strlen(digest), NULL, NULL) != ZOK)) return 1;
 
-        int code = path ? read_node(zk, path) : create(zk, field(line, "\tcreate="));
+        int code = path ? read_node(zk, path) : member ? join(zk, member, field(line, "\tversion=")) : create(zk, field(line, "\tcreate="));
         if (code == ZINVALIDACL) printf("anonymous");
         else if (code == ZNOAUTH) printf("denied");
         else if (code != ZOK) printf("refused: %d", code);

@@ -10,7 +10,7 @@ from kazoo.security import CREATOR_ALL_ACL
 
 
 def configure(request):
-    options = {"hosts": request["address"], "timeout": 30, "connection_retry": {"max_tries": 0}}
+    options = {"hosts": request["address"], "timeout": 30, "connection_retry": {"max_tries": 0}, "read_only": "readOnly" in request}
     if "trust" in request:
         options.update(use_ssl=True, ca=request["trust"], certfile=request.get("key"), keyfile=request.get("key"))
     if "digest" in request:
@@ -39,6 +39,9 @@ def answer(request):
         if "read" in request:
             wait(client.get_async(request["read"])).get()
             return "allowed"
+        if "join" in request:
+            members, _ = wait(client.reconfig_async(request["join"], None, None, int(request["version"]))).get()
+            return "listed" if request["join"] in members.decode() else repr(members)
         acl, _ = client.get_acls(wait(client.create_async(request["create"], acl=CREATOR_ALL_ACL)).get())
         return " & ".join(sorted(f"{entry.id.scheme}:{entry.id.id}" for entry in acl))
     except InvalidACLError:
