@@ -40,17 +40,34 @@ func (n *Node) takeSnapshots() {
 func (n *Node) takeSnapshot() error {
 	n.snapshotting.Lock()
 	defer n.snapshotting.Unlock()
+	n.disk.snapshots.leisurely.Store(true)
+	defer n.disk.snapshots.leisurely.Store(false)
 	began := time.Now()
 	if err := n.await(n.raft.Load().Snapshot()); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		return err
 	}
 	n.log.Info("took a snapshot", "index", n.disk.snapshots.index(0), "took", time.Since(began).Round(time.Millisecond))
-	if n.snapshotsInTransit.Load() > 0 {
-		return nil // The follower is about to need the log that follows its copy.
-	}
 	// The log is kept back to the older snapshot, which is useless without it.
-	if older := n.disk.snapshots.index(1); older > 1 {
-		return n.disk.log.DeleteRange(1, older-1)
+	return n.trimLog(n.disk.snapshots.index(1))
+}
+
+// trimStepBytes is about how much of the log goes at once. Appends wait while
+// its files are removed.
+const trimStepBytes = 16 << 20
+
+// trimLog removes the entries before an index.
+func (n *Node) trimLog(index uint64) error {
+	first, _ := n.disk.log.bounds()
+	// About this much is logged between two snapshots.
+	steps := 1 + max(n.cfg.SnapshotBytes, n.fsm.snapshotBytes.Load())/trimStepBytes
+	// A follower that is being sent a snapshot is about to need the log that follows it.
+	for ; first < index && n.snapshotsInTransit.Load() == 0; steps-- {
+		first += max(1, (index-first)/uint64(steps))
+		began := time.Now()
+		if err := n.disk.log.DeleteRange(1, first-1); err != nil {
+			return err
+		}
+		sleep(n.ctx, time.Since(began)) // The appends that waited catch up.
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -34,7 +36,7 @@ const (
 	snapshotsKept = 2
 	// Syncing as it is written keeps a large snapshot from holding up the
 	// log's fsyncs with one long flush at the end.
-	snapshotSyncBytes = 8 << 20
+	snapshotSyncBytes = 2 << 20
 )
 
 // snapshotStore is Raft's SnapshotStore.
@@ -45,6 +47,8 @@ type snapshotStore struct {
 	damaged map[string]uint64
 	// lost is raised when one goes bad later.
 	lost signal
+	// leisurely is set while the member takes a snapshot of its own, for which nobody waits.
+	leisurely atomic.Bool
 
 	mu    sync.Mutex
 	metas []*raft.SnapshotMeta // newest first
@@ -175,7 +179,7 @@ func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	if err != nil {
 		return nil, err
 	}
-	sink := &snapshotSink{store: s, path: path, file: file, sum: crc32.New(castagnoli), meta: raft.SnapshotMeta{
+	sink := &snapshotSink{store: s, path: path, file: file, sum: crc32.New(castagnoli), rested: time.Now(), meta: raft.SnapshotMeta{
 		Version: version, ID: fmt.Sprintf("%020d%s", index, snapshotSuffix), Index: index, Term: term,
 		Configuration: configuration, ConfigurationIndex: configurationIndex,
 	}}
@@ -207,6 +211,8 @@ type snapshotSink struct {
 	size     int64
 	sum      hash.Hash32
 	unsynced int
+	// rested is when a leisurely snapshot last went back to work.
+	rested time.Time
 }
 
 func (s *snapshotSink) ID() string { return s.meta.ID }
@@ -217,7 +223,20 @@ func (s *snapshotSink) Write(p []byte) (int, error) {
 	if s.unsynced += n; err == nil && s.unsynced >= snapshotSyncBytes {
 		s.unsynced, err = 0, s.file.Sync()
 	}
+	if s.store.leisurely.Load() {
+		s.rest()
+	}
 	return n, err
+}
+
+// rest leaves the processor and the disk to requests for half of the time.
+// Otherwise they wait for whole time slices wherever cores are few.
+func (s *snapshotSink) rest() {
+	const shortestStint, longestRest = 500 * time.Microsecond, 10 * time.Millisecond
+	if worked := time.Since(s.rested); worked >= shortestStint {
+		time.Sleep(min(worked, longestRest))
+		s.rested = time.Now()
+	}
 }
 
 func (s *snapshotSink) Cancel() error {
