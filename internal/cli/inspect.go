@@ -3,10 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/coordd/coordd/internal/backup"
 	"github.com/coordd/coordd/internal/state"
@@ -14,7 +17,6 @@ import (
 )
 
 func inspectCommand(p Process) *cobra.Command {
-	var logDir string
 	cmd := &cobra.Command{
 		Use:   "inspect FILE|DATA_DIR",
 		Short: "Verify and summarise a backup, or a stopped member's data",
@@ -26,7 +28,7 @@ any of it from being loaded.`,
 			var damage error
 			load, out := loadBackup(p), &report{}
 			if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
-				load = loadDirectory(p, &logDir, &damage)
+				load = loadDirectory(p, cmd.Flag("log-dir"), &damage)
 			}
 			machine, err := load(cmd.Context(), args[0], out)
 			if err != nil {
@@ -36,7 +38,7 @@ any of it from being loaded.`,
 			return errors.Join(out.flush(p.Stdout), damage)
 		},
 	}
-	cmd.Flags().StringVar(&logDir, "log-dir", "", "the member's dataLogDir, if it has that `directory`")
+	cmd.Flags().String("log-dir", "", "the member's dataLogDir, if it has that `directory`")
 	return cmd
 }
 
@@ -54,11 +56,13 @@ func loadBackup(p Process) stateSource {
 }
 
 // loadDirectory sets damage if it could load only part of the member's history.
-func loadDirectory(p Process, logDir *string, damage *error) stateSource {
+func loadDirectory(p Process, logDir *pflag.Flag, damage *error) stateSource {
 	return func(ctx context.Context, dataDir string, out *report) (*state.Machine, error) {
 		progress := byteProgress(p, "reading", -1)
-		stored, machine, err := backup.LoadDirectory(ctx, dataDir, *logDir, progress)
-		if progress.Close(); err != nil {
+		stored, machine, err := backup.LoadDirectory(ctx, dataDir, logDir.Value.String(), progress)
+		if progress.Close(); errors.Is(err, fs.ErrNotExist) && !logDir.Changed {
+			return nil, fmt.Errorf("%w\nIf the member has a dataLogDir, name that with --%s", err, logDir.Name)
+		} else if err != nil {
 			return nil, err
 		}
 		out.rowf("data directory", "format %d", stored.Format)

@@ -28,7 +28,6 @@ func restoreCommand(p Process) *cobra.Command {
 }
 
 func recoverCommand(p Process) *cobra.Command {
-	var logDir string
 	cmd := &cobra.Command{
 		Use:   "recover OLD_DATA_DIR",
 		Short: "Start a new ensemble from a survivor, after quorum is lost for good",
@@ -37,14 +36,14 @@ lost its majority for good. The old directory is kept. --dry-run says what may
 be lost.` + aboutStartingAfresh,
 		Example: "  coordd recover /var/lib/coordd.old --config /etc/coordd/coordd.cfg --dry-run",
 	}
-	cmd.Flags().StringVar(&logDir, "old-log-dir", "", "the survivor's dataLogDir, if it has that `directory`")
+	cmd.Flags().String("old-log-dir", "", "the survivor's dataLogDir, if it has that `directory`")
 	upToDamage := cmd.Flags().Bool("up-to-damage", false, "accept a damaged survivor, and keep its history up to the damage")
 	load := func(ctx context.Context, path string, out *report) (*state.Machine, error) {
 		if err := server.CheckDiverged(path); err != nil {
 			return nil, fmt.Errorf("%w; use another survivor or a backup, or delete that file to accept this state", err)
 		}
 		var damage error
-		machine, err := loadDirectory(p, &logDir, &damage)(ctx, path, out)
+		machine, err := loadDirectory(p, cmd.Flag("old-log-dir"), &damage)(ctx, path, out)
 		if err == nil && damage != nil && !*upToDamage {
 			return nil, fmt.Errorf("%s is damaged: %w; use another survivor, or --up-to-damage to lose all after the damage", path, damage)
 		}

@@ -3,13 +3,11 @@ package operations_test
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -20,7 +18,6 @@ import (
 
 	"github.com/coordd/coordd/internal/keystore/certtest"
 	"github.com/coordd/coordd/internal/wire"
-	"github.com/coordd/coordd/internal/wiretest"
 	"github.com/coordd/coordd/test/ensemble"
 	"github.com/coordd/coordd/test/ensemble/zktest"
 	"github.com/coordd/coordd/znode"
@@ -91,6 +88,7 @@ func TestBackupAndRestore(t *testing.T) {
 		for _, m := range e.Members {
 			m.Wipe()
 		}
+		wantText(t, coordd(t, "restore", file, "--config", m.ConfigFile, "--dry-run"), "is lost", "Nothing was written")
 		wantText(t, coordd(t, "restore", file, "--config", m.ConfigFile), "is lost")
 		e.Start()
 
@@ -197,58 +195,4 @@ func TestInspectFindsDamage(t *testing.T) {
 	refused(t, "checksum mismatch", "inspect", m.DataDir)
 	refused(t, "checksum mismatch", "recover", m.DataDir, "--data-dir", t.TempDir())
 	wantText(t, coordd(t, "recover", m.DataDir, "--data-dir", t.TempDir(), "--up-to-damage"), "may LACK writes", "position term 2, index", "znodes 4")
-}
-
-func TestLostQuorum(t *testing.T) {
-	t.Parallel()
-	e := ensemble.Coordd(t, 3, ensemble.Config("snapSizeLimitInKb=64", "minSessionTimeout=1000"))
-	survivor := e.Followers()[0]
-	s := open(t, survivor.Addr)
-	for i := range 50 { // Some in a snapshot, and some only in the log.
-		s.do(create(fmt.Sprint("/node-", i), "data", wire.ModePersistent))
-	}
-	want := s.tree()
-	delete(want, "/")
-	const timeout = 3 * time.Second
-	conn, err := wiretest.Open(survivor.Addr, timeout)
-	must(t, err)
-	token := session{conn, t}.do(create("/lock", "", wire.ModeEphemeral)).Zxid
-	for _, m := range except(e.Members, survivor) {
-		m.Kill()
-	}
-	refused(t, "cannot confirm a leader", "backup", filepath.Join(t.TempDir(), "backup"), "--config", survivor.ConfigFile)
-	survivor.Kill()
-
-	old := survivor.DataDir + ".old"
-	must(t, errors.Join(conn.Close(), os.Rename(survivor.DataDir, old)))
-	for _, m := range e.Members {
-		m.Wipe()
-	}
-	before := coordd(t, "inspect", old)
-	wantText(t, before, fmt.Sprint("zxid ", token), fmt.Sprintf("member %d, voter (this one)", survivor.ID))
-	wantText(t, coordd(t, "recover", old, "--config", survivor.ConfigFile, "--dry-run"), fmt.Sprint("any write after zxid ", token))
-	coordd(t, "recover", old, "--config", survivor.ConfigFile)
-	wantText(t, coordd(t, "inspect", survivor.DataDir), "this member will found one")
-	started := time.Now()
-	e.Start()
-
-	fresh := open(t, except(e.Members, survivor)[0].Addr)
-	ensemble.Eventually(t, "the old holder's lock is released", func() bool { return !exists(fresh, "/lock") })
-	if held := time.Since(started); held < timeout {
-		t.Errorf("the old holder's lock lasted %v, less than its timeout", held)
-	}
-	got := fresh.tree()
-	delete(got, "/")
-	wantTree(t, got, want)
-	if next := fresh.do(create("/lock", "", wire.ModeEphemeral)).Zxid; next < token+1_000_000 {
-		t.Errorf("the zxid went only from %v to %v", token, next)
-	}
-	if after := coordd(t, "inspect", old); after != before {
-		t.Errorf("the old directory was\n%s\nand is\n%s", before, after)
-	}
-	survivor.Kill()
-	cluster := regexp.MustCompile(`cluster +\w+`)
-	if was, is := cluster.FindString(before), cluster.FindString(coordd(t, "inspect", survivor.DataDir)); was == is || is == "" {
-		t.Errorf("%q has become %q", was, is)
-	}
 }

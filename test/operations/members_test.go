@@ -149,6 +149,12 @@ func TestGrowingFromOneToFiveAndBack(t *testing.T) {
 	}
 	awaitHealthy(t, e.Members...)
 	wantText(t, coordd(t, "member", "list", "--server", e.Members[4].Addr), e.Members[4].PeerAddr+" voter", e.Members[5].PeerAddr+" observer")
+	// A voter and the observer change places.
+	for _, m := range []*ensemble.Member{e.Members[5], e.Members[1]} {
+		m.Observer = !m.Observer
+		member(t, first, "add", line(m))
+	}
+	awaitHealthy(t, e.Members...)
 
 	// The leader goes too, and each member is asked for its own removal.
 	must(t, stopWriting())
@@ -178,6 +184,35 @@ func TestGrowingFromOneToFiveAndBack(t *testing.T) {
 	last.WaitServing()
 	awaitHealthy(t, last)
 	wantTree(t, open(t, last.Addr).tree(), want)
+}
+
+func TestGrowingALoneServerThatIsGivenASecret(t *testing.T) {
+	t.Parallel()
+	e := ensemble.Coordd(t, 3, ensemble.Unstarted())
+	first, secret := e.Members[0], fileWith(t, "the secret of this ensemble\n")
+	configure(t, first)
+	first.Start()
+	first.WaitServing()
+	s := open(t, first.Addr)
+	s.do(create("/kept", "data", wire.ModeEphemeral))
+	want := s.tree()
+	first.Stop()
+
+	for i, m := range e.Members {
+		m.Env = append(m.Env, "COORDD_CLUSTER_SECRET_FILE="+secret)
+		if m == first {
+			m.Start()
+			m.WaitServing()
+		} else {
+			configure(t, m, e.Members[:i+1]...)
+			m.Start()
+			m.WaitLog("listening for clients")
+		}
+		coordd(t, "member", "add", line(m), "--server", first.Addr, "--cluster-secret-file", secret)
+	}
+	first.Kill()
+	e.Followers()
+	wantTree(t, s.resume(e.Members[2].Addr, 0).tree(), want)
 }
 
 func TestReplacingADeadMemberByAnother(t *testing.T) {
