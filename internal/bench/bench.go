@@ -16,7 +16,10 @@ import (
 	"github.com/coordd/coordd/client"
 )
 
-const ballastBytes = 32 << 20
+const (
+	ballastBytes   = 32 << 20
+	reportInterval = 20 * time.Millisecond
+)
 
 // Options say how hard, and for how long, to load the ensemble.
 type Options struct {
@@ -135,7 +138,9 @@ func (r *run) work(next worker, from time.Time, tally *histogram) error {
 		finish func() error
 	}
 	ring, begun := make([]operation, r.InFlight), 0
-	for ended, now := 0, time.Since(from); ; ended++ {
+	unreported, reported := int64(0), time.Since(from)
+	defer func() { r.Completed.Add(unreported) }()
+	for ended, now := 0, reported; ; ended++ {
 		// The clock is read once an operation, so one begins when the last ended.
 		for ; begun-ended < len(ring) && now < r.Duration; begun++ {
 			finish := next()
@@ -151,9 +156,13 @@ func (r *run) work(next worker, from time.Time, tally *histogram) error {
 		if err := oldest.finish(); err != nil {
 			return err
 		}
-		r.Completed.Add(1)
 		if now = time.Since(from); now >= 0 {
 			tally.add(now - oldest.began)
+		}
+		// Workers on different cores would otherwise queue for the counter.
+		if unreported++; now-reported > reportInterval {
+			r.Completed.Add(unreported)
+			unreported, reported = 0, now
 		}
 	}
 }

@@ -1,7 +1,7 @@
 //go:build external
 
-// Package speed_test measures coordd beside ZooKeeper: three processes of each
-// in turn, on the same disk, under the same load.
+// Package speed_test measures coordd beside ZooKeeper: three processes of each,
+// on the same disk, under the same load.
 package speed_test
 
 import (
@@ -16,9 +16,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/coordd/coordd/client"
 	"github.com/coordd/coordd/internal/bench"
@@ -68,62 +65,87 @@ func (t trial) run(b *testing.B, addresses []string, duration time.Duration) ben
 	return result
 }
 
-// BenchmarkTable prints the table of docs/performance.md.
+// A column is one system's ensemble and its figures.
+type column struct {
+	*ensemble.Ensemble
+	idleMiB float64
+	figures []figure
+}
+
+func (c *column) add(title, unit string, value float64) {
+	c.figures = append(c.figures, figure{title, unit, value})
+}
+
+// BenchmarkTable prints the first table of docs/performance.md.
 func BenchmarkTable(b *testing.B) {
-	zooKeeper := ensemble.ZooKeeper(b, 3)
-	theirs := column(b, zooKeeper)
-	// ZooKeeper's memory follows its heap setting, and this beats the command line.
-	for _, m := range zooKeeper.Members {
-		m.Env = append(m.Env, "_JAVA_OPTIONS=-Xmx560m")
+	theirs, ours := warmedUp(b, ensemble.ZooKeeper(b, 3)), warmedUp(b, ensemble.Coordd(b, 3))
+	both := []*column{theirs, ours}
+	for _, t := range throughputTrials {
+		for c, results := range t.inTurns(b, both, (*ensemble.Ensemble).Addrs) {
+			c.add(t.title, perSecond, medianOf(results, func(r bench.Result) float64 { return r.PerSecond }))
+		}
 	}
-	restart(b, zooKeeper)
-	theirs = append(theirs, figure{"The same after a restart, with ZooKeeper's heap cut to 560 MB", " MiB", residentMiB(b, zooKeeper)})
-	zooKeeper.Kill()
-
-	coordd := ensemble.Coordd(b, 3)
-	ours := append(column(b, coordd), figure{unit: " MiB", value: residentMiB(b, coordd)})
-
-	printTable(theirs, ours)
+	p50, p99 := func(r bench.Result) float64 { return r.P50 }, func(r bench.Result) float64 { return r.P99 }
+	for i, where := range []string{"the leader", "a follower"} {
+		lone := trial{"One client's write at " + where, "lone", 1, 1, 100}
+		member := func(e *ensemble.Ensemble) []string { return []string{e.Leader().Addr, e.Followers()[0].Addr}[i : i+1] }
+		for c, results := range lone.inTurns(b, both, member) {
+			c.add(lone.title+", p50", " ms", medianOf(results, p50))
+			c.add("The same, p99", " ms", medianOf(results, p99))
+		}
+	}
+	fanOut := trial{"One change reaching 3,000 watchers", "watch", 3000, 1, 100}
+	for c, results := range fanOut.inTurns(b, both, (*ensemble.Ensemble).Addrs) {
+		c.add(fanOut.title, " ms", medianOf(results, p50))
+	}
+	for _, c := range both {
+		c.measureLargeTree(b)
+	}
+	printTable(theirs.figures, ours.figures)
 	b.ReportMetric(0, "ns/op")
 }
 
-func column(b *testing.B, e *ensemble.Ensemble) (figures []figure) {
-	idle := residentMiB(b, e)
+func warmedUp(b *testing.B, e *ensemble.Ensemble) *column {
+	c := &column{Ensemble: e, idleMiB: residentMiB(b, e)}
 	// The JVM needs to have compiled every path that is about to be timed.
 	for _, t := range throughputTrials {
 		t.run(b, e.Addrs(), *warmUp/time.Duration(len(throughputTrials)))
 	}
-	repeat := func(t trial, addresses ...string) (median func(func(bench.Result) float64) float64) {
-		results := make([]bench.Result, *runs)
-		for i := range results {
-			results[i] = t.run(b, addresses, *runFor)
-		}
-		return func(of func(bench.Result) float64) float64 {
-			slices.SortFunc(results, func(x, y bench.Result) int { return cmp.Compare(of(x), of(y)) })
-			return of(results[len(results)/2])
-		}
-	}
-	rate, p50, p99 := func(r bench.Result) float64 { return r.PerSecond }, func(r bench.Result) float64 { return r.P50 }, func(r bench.Result) float64 { return r.P99 }
+	return c
+}
 
-	for _, t := range throughputTrials {
-		figures = append(figures, figure{t.title, perSecond, repeat(t, e.Addrs()...)(rate)})
+// inTurns has the systems take turns, since a virtual machine's speed drifts by
+// a third from one minute to the next.
+func (t trial) inTurns(b *testing.B, columns []*column, addresses func(*ensemble.Ensemble) []string) map[*column][]bench.Result {
+	results := map[*column][]bench.Result{}
+	for range *runs {
+		for _, c := range columns {
+			results[c] = append(results[c], t.run(b, addresses(c.Ensemble), *runFor))
+		}
 	}
-	for i, m := range []*ensemble.Member{e.Leader(), e.Followers()[0]} {
-		lone := trial{"One client's write at " + [...]string{"the leader", "a follower"}[i], "lone", 1, 1, 100}
-		median := repeat(lone, m.Addr)
-		figures = append(figures, figure{lone.title + ", p50", " ms", median(p50)}, figure{"The same, p99", " ms", median(p99)})
-	}
-	fanOut := trial{"One change reaching 3,000 watchers", "watch", 3000, 1, 100}
-	figures = append(figures, figure{fanOut.title, " ms", fanOut.run(b, e.Addrs(), *runFor).P50})
+	return results
+}
 
-	nodes := message.NewPrinter(language.English).Sprintf("%d znodes", *treeSize)
+func medianOf(results []bench.Result, of func(bench.Result) float64) float64 {
+	slices.SortFunc(results, func(x, y bench.Result) int { return cmp.Compare(of(x), of(y)) })
+	return of(results[len(results)/2])
+}
+
+// measureLargeTree leaves the members dead.
+func (c *column) measureLargeTree(b *testing.B) {
+	defer c.Kill()
+	nodes := english.Sprintf("%d znodes", *treeSize)
 	creates := trial{"Creating " + nodes, "create", 30, 64, 100}
-	figures = append(figures, figure{creates.title, perSecond, creates.run(b, e.Addrs(), time.Hour).PerSecond})
-	full := residentMiB(b, e)
-	return append(figures,
-		figure{"Restart of all members with " + nodes, " s", restart(b, e).Seconds()},
-		figure{"Resident memory per member, idle", " MiB", idle},
-		figure{"Resident memory per member with " + nodes, " MiB", full})
+	c.add(creates.title, perSecond, creates.run(b, c.Addrs(), time.Hour).PerSecond)
+	c.add("Resident memory per member, idle", " MiB", c.idleMiB)
+	c.add("Resident memory per member with "+nodes, " MiB", residentMiB(b, c.Ensemble))
+	c.add("Restart of all members with "+nodes, " s", restart(b, c.Ensemble).Seconds())
+	// ZooKeeper's memory follows its heap setting, and this beats the command line.
+	for _, m := range c.Members {
+		m.Env = append(m.Env, "_JAVA_OPTIONS=-Xmx560m")
+	}
+	restart(b, c.Ensemble)
+	c.add("Resident memory after that, with ZooKeeper's heap cut to 560 MB", " MiB", residentMiB(b, c.Ensemble))
 }
 
 // restart returns the time from starting the killed members until all serve.
