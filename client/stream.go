@@ -19,6 +19,8 @@ type stream struct {
 
 	mu      sync.Mutex
 	backlog fifo[Event]
+	// direct is the consumer's channel while no earlier event has yet to join it.
+	direct chan<- Event
 }
 
 // add never blocks.
@@ -35,17 +37,27 @@ func (s *stream) add(event Event) {
 		}
 		event.Path = s.path
 	}
+	if event.Type != Ended {
+		select {
+		case s.direct <- event:
+			return
+		default:
+		}
+	}
+	s.direct = nil
 	s.backlog.push(event)
 	signal(s.filled)
 }
 
-func (s *stream) take() (event Event, ok bool) {
+// take leaves it to add to feed events, if there is no backlog.
+func (s *stream) take(events chan<- Event) (event Event, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.backlog.len() == 0 {
 		if cap(s.backlog.buf) > streamBuffer {
 			s.backlog = fifo[Event]{}
 		}
+		s.direct = events
 		return event, false
 	}
 	return s.backlog.pop(), true
@@ -54,9 +66,14 @@ func (s *stream) take() (event Event, ok bool) {
 func (s *stream) start(ctx context.Context) <-chan Event {
 	events := make(chan Event, streamBuffer)
 	go func() {
-		defer close(events)
+		defer func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.direct = nil
+			close(events)
+		}()
 		for ctx.Err() == nil {
-			event, ok := s.take()
+			event, ok := s.take(events)
 			if !ok {
 				select {
 				case <-s.filled:
