@@ -59,14 +59,26 @@ func (c *children) find(name string) (place, *Node) {
 	if c.count == 0 {
 		return place{}, nil
 	}
-	at := place{run: c.runFor(name)}
-	for r, hash := &c.runs[at.run], hashOf(name); ; at.index++ {
-		skipped := bytes.IndexByte(r.hashes[at.index:], hash)
+	nth := c.runFor(name)
+	if i := c.runs[nth].index(name); i >= 0 {
+		return place{nth, i}, c.runs[nth].nodes[i]
+	}
+	return place{}, nil
+}
+
+// index returns -1 if no node has the name.
+func (r *run) index(name string) int {
+	const tooFewToHash = 4
+	if len(r.nodes) <= tooFewToHash {
+		return slices.IndexFunc(r.nodes, func(n *Node) bool { return n.name() == name })
+	}
+	for i, hash := 0, hashOf(name); ; i++ {
+		skipped := bytes.IndexByte(r.hashes[i:], hash)
 		if skipped < 0 {
-			return place{}, nil
+			return -1
 		}
-		if at.index += skipped; r.nodes[at.index].name() == name {
-			return at, r.nodes[at.index]
+		if i += skipped; r.nodes[i].name() == name {
+			return i
 		}
 	}
 }
@@ -82,6 +94,15 @@ func (c *children) after(name string) place {
 		return place{nth, len(nodes)}
 	}
 	return place{nth, sort.Search(len(nodes)-1, func(i int) bool { return name < nodes[i].name() })}
+}
+
+// lastName returns "" if there are no children.
+func (c *children) lastName() string {
+	if c.count == 0 {
+		return ""
+	}
+	nodes := c.runs[len(c.runs)-1].nodes
+	return nodes[len(nodes)-1].name()
 }
 
 // thaw returns the nth run, ready to be changed.

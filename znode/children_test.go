@@ -97,3 +97,16 @@ func TestNodeTakesLittleMoreMemoryThanItsData(t *testing.T) {
 		t.Errorf("a node with %d bytes of data takes %d", dataBytes, each)
 	}
 }
+
+func TestLoadRefusesNamesThatCannotBe(t *testing.T) {
+	for _, name := range []string{"", "a", "config", "x/y"} {
+		_, err := reload(znode.NewTree().Freeze(), func(r *znode.Record) {
+			if r.Name == "quota" { // It follows config.
+				r.Name = name
+			}
+		})
+		if err == nil {
+			t.Errorf("%q was loaded after config", name)
+		}
+	}
+}

@@ -107,10 +107,10 @@ func (l *loader) add(r *Record) error {
 		l.tree.root = n
 	} else {
 		parent := l.nodes[depth-1]
-		if parent.Child(r.Name) != nil || r.Name == "" || strings.Contains(r.Name, "/") || parent.Kind() == Ephemeral {
+		if r.Name <= parent.ownFamily().lastName() || strings.Contains(r.Name, "/") || parent.Kind() == Ephemeral {
 			return fmt.Errorf("node %q cannot be where it is", r.Name)
 		}
-		parent.ownFamily().insert(n)
+		parent.family.insert(n)
 	}
 	l.nodes, l.names = append(l.nodes, n), append(l.names, r.Name)
 	return nil
