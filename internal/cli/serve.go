@@ -31,12 +31,7 @@ be given in $` + envSecret + `.`,
 				return printSettings(p.Stdout, settings)
 			}
 			relaxTimers()
-			if p.Getenv("GOGC") == "" {
-				pacing, stop := context.WithCancel(cmd.Context())
-				defer stop()
-				go pacer.Run(pacing)
-			}
-			return serve(cmd.Context(), settings.Config, supervisor{p.Getenv("NOTIFY_SOCKET"), settings.Config.Logger})
+			return serve(cmd.Context(), settings.Config, p.Getenv)
 		},
 	}
 	addOptions(cmd)
@@ -44,11 +39,18 @@ be given in $` + envSecret + `.`,
 	return cmd
 }
 
-func serve(ctx context.Context, cfg server.Config, systemd supervisor) error {
+func serve(ctx context.Context, cfg server.Config, getenv func(string) string) error {
 	srv, err := server.Start(cfg)
 	if err != nil {
 		return err
 	}
+	// Loading the snapshot left little garbage, so Go's own pace suited it better.
+	if getenv("GOGC") == "" {
+		pacing, stop := context.WithCancel(ctx)
+		defer stop()
+		go pacer.Run(pacing)
+	}
+	systemd := supervisor{getenv("NOTIFY_SOCKET"), cfg.Logger}
 	// Readiness cannot wait for a quorum, or starting members one by one would hang at the first.
 	systemd.tell("READY=1\nSTATUS=Waiting for a leader")
 	for ready := srv.Ready(); ; ready = nil {

@@ -32,7 +32,10 @@ func Run(ctx context.Context) {
 	defer debug.SetGCPercent(debug.SetGCPercent(measure().percent()))
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	for collected, allocated := nextCollection(), uint64(0); ; {
+	// stuck is what could not be given back last time. With large pages it could
+	// be enough to prompt a collection in every period.
+	var allocated, stuck uint64
+	for collected := nextCollection(); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -41,8 +44,9 @@ func Run(ctx context.Context) {
 			debug.SetGCPercent(measure().percent())
 		case <-ticker.C:
 			h := measure()
-			if h.allocated-allocated < restBytes && h.held > h.live+max(leastSpare, h.live*sparePercent/100) {
+			if h.allocated-allocated < restBytes && h.spare() > stuck+max(leastSpare, h.live*sparePercent/100) {
 				debug.FreeOSMemory()
+				stuck = measure().spare()
 			}
 			allocated = h.allocated
 		}
@@ -84,6 +88,8 @@ func sum(names ...string) (total uint64) {
 	}
 	return total
 }
+
+func (h heap) spare() uint64 { return max(h.held, h.live) - h.live }
 
 // percent returns the GOGC that gives the heap its headroom.
 func (h heap) percent() int {
