@@ -145,6 +145,8 @@ func (f *file) WriteBlocks(p []byte, offset int64) error {
 	return err
 }
 
+func (f *file) EndBlocks() {}
+
 func (f *file) Allocate(size int64) error {
 	return f.write(0, size, func() error { return f.Truncate(size) })
 }

@@ -36,6 +36,8 @@ type File interface {
 	// WriteBlocks is WriteAt for what is about to be synced and is unlikely to be
 	// read. It is cheapest for whole blocks that start at a page of memory.
 	WriteBlocks(p []byte, offset int64) error
+	// EndBlocks releases what WriteBlocks needs, once all that it wrote is synced.
+	EndBlocks()
 	Sync() error
 }
 
@@ -87,9 +89,14 @@ func (f *osFile) WriteBlocks(p []byte, offset int64) error {
 	return err
 }
 
-func (f *osFile) Close() (err error) {
+func (f *osFile) EndBlocks() {
 	if f.direct != nil {
-		err = f.direct.Close()
+		_ = f.direct.Close() // Only a sync vouches for a write.
 	}
-	return errors.Join(err, f.File.Close())
+	f.direct, f.triedDirect = nil, false
+}
+
+func (f *osFile) Close() error {
+	f.EndBlocks()
+	return f.File.Close()
 }

@@ -203,6 +203,7 @@ func (l *Log) addSegment(size int64) (err error) {
 	s := &segment{number: 1, marker: binary.BigEndian.Uint64(random[:]), size: size}
 	if len(l.segments) > 0 {
 		s.number += l.tail().number
+		l.tail().file.EndBlocks() // Clients leave only so many descriptors for the log.
 	}
 	if s.file, err = l.volume.OpenFile(l.path(s.name()), os.O_CREATE|os.O_EXCL|os.O_RDWR); err != nil {
 		return err

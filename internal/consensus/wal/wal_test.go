@@ -152,6 +152,33 @@ func TestRecordsOfEverySizeSurviveOnTheRealDisk(t *testing.T) {
 	}
 }
 
+func TestFullSegmentHoldsOneDescriptor(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	descriptors := func() (count int) {
+		links, _ := filepath.Glob("/proc/self/fd/*")
+		for _, link := range links {
+			if target, _ := os.Readlink(link); strings.HasPrefix(target, dir) {
+				count++
+			}
+		}
+		return count
+	}
+	log, _, err := wal.Open(volume.OS{}, dir)
+	must(t, errors.Join(err, log.Resume(segmentBytes)))
+	defer func() { must(t, log.Close()) }()
+	if descriptors() == 0 {
+		t.Skip("this system does not list descriptors")
+	}
+	const segments, bookmarkAndDirect = 8, 2
+	for index := range uint64(segments) {
+		must(t, store(log, index+1, strings.Repeat("x", segmentBytes*3/4)))
+	}
+	if got := descriptors(); got > segments+bookmarkAndDirect {
+		t.Errorf("%d segments hold %d descriptors", segments, got)
+	}
+}
+
 // written makes a log of several segments. Its bookmark lags, as after a power cut.
 func written(t testing.TB, seed uint64) (dir string, held model, segments []string) {
 	dir, held = t.TempDir(), model{}
