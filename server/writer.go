@@ -20,7 +20,8 @@ func (o *outbox) wake() { signal(o.filled) }
 // it may wait, that is as much as the socket takes at once, and with TLS nothing.
 func (o *outbox) flush(mayWait bool) {
 	if o.writing.TryLock() {
-		more := o.writePiece(mayWait)
+		// What an earlier flush has left may be any length, and is the writer's.
+		more := len(o.unwritten) > 0 || o.writePiece(mayWait)
 		if o.writing.Unlock(); !more {
 			return
 		}
@@ -107,16 +108,18 @@ func (o *outbox) takePiece() bool {
 	return true
 }
 
-// noteWritten notes that the client has taken that many bytes.
+// noteWritten notes that the client has taken that many bytes. Even if that is
+// none, it passes over empty parts, which no write would ever finish.
 func (o *outbox) noteWritten(bytes int) {
+	left := bytes
+	for len(o.unwritten) > 0 && left >= len(o.unwritten[0]) {
+		left, o.unwritten = left-len(o.unwritten[0]), o.unwritten[1:]
+	}
+	if left > 0 {
+		o.unwritten[0] = o.unwritten[0][left:]
+	}
 	if bytes == 0 {
 		return
-	}
-	for len(o.unwritten) > 0 && bytes >= len(o.unwritten[0]) {
-		bytes, o.unwritten = bytes-len(o.unwritten[0]), o.unwritten[1:]
-	}
-	if bytes > 0 {
-		o.unwritten[0] = o.unwritten[0][bytes:]
 	}
 	if o.waitingSince.Store(int64(now())); o.full() {
 		o.drained()
