@@ -241,6 +241,20 @@ func linearizableReads(r *Rig) {
 	}
 }
 
+// The other scenarios pass as well if the client takes coordd for ZooKeeper.
+func extensionsAreUsed(r *Rig) {
+	c, link := r.Connect()
+	r.OK(c.Sync(r.Ctx))
+	for _, err := range c.ChildPages(r.Ctx, "/") {
+		r.OK(err)
+	}
+	for _, opcode := range []wire.Opcode{wire.OpSync, wire.OpListPage, wire.OpResumeWatches} {
+		if len(link.Requests(opcode)) == 0 {
+			r.Errorf("the client sent no request with opcode %d", opcode)
+		}
+	}
+}
+
 func hugeListsComeInPages(r *Rig) {
 	c := r.Client(client.WithDialer(DialDirect))
 	var want []string

@@ -11,7 +11,11 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestOnCoordd(t *testing.T) { runScenarios(t, ensemble.Coordd(t, 3, rig.Config())) }
+func TestOnCoordd(t *testing.T) {
+	e := ensemble.Coordd(t, 3, rig.Config())
+	rig.Run(t, e, extensionsAreUsed)
+	runScenarios(t, e)
+}
 
 func runScenarios(t *testing.T, e *ensemble.Ensemble) {
 	rig.Run(t, e,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/coordd/coordd/internal/state"
 	"github.com/coordd/coordd/internal/wire"
@@ -111,18 +112,19 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 	case wire.OpAddWatch, wire.OpCheckWatches, wire.OpRemoveWatches:
 		err = c.manageWatch(&request.Op)
 	case wire.OpSetWatches, wire.OpSetWatches2:
-		err = c.restoreWatches(&request.Watches, who)
+		err = c.restoreWatches(c.takeFarewell(&request.Watches), who)
 	case wire.OpResumeWatches:
 		reply.Gap, err = c.resumeWatches(&request.Watches, who)
 	default:
+		if request.Watch && request.Path == wire.FeaturesPath {
+			c.wantsFarewell, request.Watch = true, false // With a watch, the read would be of a real node.
+		}
 		err = r.machine.Read(&request.Op, &who.Caller, &reply.Result)
 		reply.Path = request.Path // Not sent, but it tells the backlog which replies are alike.
 		if request.Path == wire.KeeperFlagsPath && request.Opcode == wire.OpGetData && err == nil && reply.Stat.Czxid == 0 {
 			c.speaksKeeper = true
 		}
-		if request.Watch && request.Path == wire.FeaturesPath {
-			c.wantsFarewell = true
-		} else if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
+		if request.Watch && (err == nil || request.Opcode == wire.OpExists && errors.Is(err, znode.ErrNoNode)) {
 			mode := watch.Children
 			if request.Opcode == wire.OpExists || request.Opcode == wire.OpGetData {
 				mode = watch.Data
@@ -131,4 +133,15 @@ func (c *conn) evaluate(request *wire.Request, who *identity, reply *wire.Reply)
 		}
 	}
 	return err
+}
+
+// takeFarewell takes the watch on our features out of those to be restored. There
+// is no such node, so it would fire at once, and its event would be a false farewell.
+func (c *conn) takeFarewell(w *wire.Watches) *wire.Watches {
+	for _, paths := range [...]*[]string{&w.Data, &w.Exist, &w.Children} {
+		before := len(*paths)
+		*paths = slices.DeleteFunc(*paths, func(path string) bool { return path == wire.FeaturesPath })
+		c.wantsFarewell = c.wantsFarewell || len(*paths) < before
+	}
+	return w
 }
