@@ -55,14 +55,30 @@ func (m *Machine) Read(op *wire.Op, caller *znode.Caller, result *wire.Result) e
 		result.ACL = n.Policy().EntriesFor(caller)
 	case wire.OpGetChildren, wire.OpGetChildren2:
 		result.Names = n.Children()
+		detach(result.Names, n)
 	case wire.OpFilteredList:
 		result.Names = filterChildren(n, op.Filter)
+		detach(result.Names, n)
 	case wire.OpListPage:
 		result.Names, result.More = pageOfChildren(n, op.After, op.Limit)
+		detach(result.Names, n)
 	case wire.OpGetAllChildrenNumber:
 		result.Count = int32(n.Descendants())
 	}
 	return err
+}
+
+// detach copies the names of a parent's children, unless they have little data.
+// A reply that waits for a slow client would otherwise keep all that in memory.
+func detach(names []string, parent *znode.Node) {
+	const harmlessBytes = 128
+	if parent.Usage().Bytes <= harmlessBytes*int64(len(names)+1) {
+		return
+	}
+	copies := strings.Join(names, "")
+	for i, name := range names {
+		names[i], copies = copies[:len(name)], copies[len(name):]
+	}
 }
 
 func filterChildren(n *znode.Node, filter wire.Filter) (names []string) {
