@@ -89,7 +89,8 @@ func (n *Node) Stat() Stat {
 	return stat
 }
 
-// Children returns the names of the node's children, sorted.
+// Children returns the names of the node's children, sorted. Each, like those
+// from ChildrenAfter and ChildAt, keeps its node's present data in memory.
 func (n *Node) Children() []string {
 	if n.family == nil {
 		return nil

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"net/netip"
+	"os"
 	"regexp"
 	"slices"
 	"testing"
@@ -68,12 +70,23 @@ func withObservers(b *testing.B, start system) *target {
 
 func withTLS(b *testing.B, start system) *target {
 	authority := certtest.SelfSigned(b, "authority")
-	t := newTarget(b, start(b, 3, ensemble.Config(
-		"serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory", "client.portUnification=true",
-		"authProvider.x509=org.apache.zookeeper.server.auth.X509AuthenticationProvider",
+	classPath := ensemble.ZooKeeperClassPath(b)
+	for _, part := range []string{"codec", "resolver", "transport-native-unix-common"} { // ZooKeeper's manifest leaves them out.
+		classPath += ":/usr/share/java/netty-" + part + ".jar"
+	}
+	t := newTarget(b, start(b, 3, ensemble.Unstarted(), ensemble.JVMFlags("-cp", classPath), ensemble.Config(
+		"serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory", "secureClientPortAddress=127.0.0.1",
 		"ssl.keyStore.location="+authority.Issue("server", "127.0.0.1").KeyStoreFile(),
 		"ssl.trustStore.location="+authority.TrustStoreFile(),
 	)))
+	for i, m := range t.members.Members {
+		t.addresses[i] = ensemble.ReserveAddr(b)
+		config, err := os.ReadFile(m.ConfigFile)
+		t.must(err)
+		config = fmt.Appendf(config, "secureClientPort=%d\n", netip.MustParseAddrPort(t.addresses[i]).Port())
+		t.must(os.WriteFile(m.ConfigFile, config, 0o600))
+	}
+	t.members.Start()
 	t.options = append(t.options, client.WithTLS(authority.ClientConfig(authority.Issue("client"))))
 	return t
 }
