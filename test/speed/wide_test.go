@@ -100,8 +100,8 @@ func BenchmarkWide(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// wideColumn has a JVM compile what is common for the time of warmUp, and then
-// what is particular to each row in a run that does not count.
+// wideColumn has a JVM compile what is common for warmUp to every three members,
+// and then what is particular to each row in a run that does not count.
 func wideColumn(b *testing.B, name string, start system, warmUp time.Duration) (figures []figure) {
 	if !regexp.MustCompile(*systemPattern).MatchString(name) {
 		return nil
@@ -114,8 +114,9 @@ func wideColumn(b *testing.B, name string, start system, warmUp time.Duration) (
 		}
 		t := setup.start(b, start)
 		if warmUp > 0 {
-			t.bench("write", warmUp/2, "/")
-			t.bench("mixed", warmUp/2, "/")
+			each := warmUp / 2 * time.Duration(len(t.members.Members)) / 3 // The JVMs compile on the same cores.
+			t.bench("write", each, "/")
+			t.bench("mixed", each, "/")
 		}
 		for _, r := range rows {
 			if warmUp > 0 {
