@@ -1,8 +1,10 @@
 package ensemble
 
 import (
+	"errors"
 	"net"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -107,7 +109,14 @@ func (p *Proxy) remove(c *pipe) {
 }
 
 func (p *Proxy) listen() {
-	listener, err := net.Listen("tcp", p.Addr)
+	// A process that another test is starting has a copy of every socket until it
+	// execs, and so can keep the port's last listener open for a moment.
+	var listener net.Listener
+	var err error
+	Eventually(p.t, p.Addr+" is free", func() bool {
+		listener, err = net.Listen("tcp", p.Addr)
+		return !errors.Is(err, syscall.EADDRINUSE)
+	})
 	must(p.t, err)
 	p.listener = listener
 	p.tasks.Go(func() {
