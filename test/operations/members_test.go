@@ -169,6 +169,9 @@ func TestGrowingFromOneToFiveAndBack(t *testing.T) {
 		if _, err := stock.Call(wire.Request{Op: wire.Op{Opcode: wire.OpExists, Path: "/"}}); err == nil {
 			t.Errorf("member %d still answers its clients", m.ID)
 		}
+		if len(stock.Events) > 0 {
+			t.Errorf("a client that asked for no farewell got %+v", stock.Events)
+		}
 		if stock.resume(last.Addr, 0).Handshake.Session == 0 {
 			t.Errorf("a client of member %d lost its session", m.ID)
 		}
