@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/coordd/coordd/internal/jute"
@@ -16,6 +17,11 @@ const (
 	// callBytes is about what a call takes beside its frame.
 	callBytes = 256
 )
+
+// Most requests fit in a smallFrame, and those are reused.
+type smallFrame [256]byte
+
+var smallFrames = sync.Pool{New: func() any { return new(smallFrame) }}
 
 // A class says what becomes of a request that is sent and never answered.
 type class uint8
@@ -107,7 +113,11 @@ func newFuture[T any](ctx context.Context, c *Client, op, path string, request *
 	f := &Future[T]{convert: convert}
 	f.client, f.ctx, f.op, f.path, f.opcode, f.receiver = c, ctx, op, path, request.Opcode, f
 	const otherFieldsBytes = 56
-	f.frame = request.Append(make([]byte, 0, len(request.Path)+len(request.Data)+otherFieldsBytes))
+	if size := len(request.Path) + len(request.Data) + otherFieldsBytes; size <= len(smallFrame{}) {
+		f.frame = request.Append(smallFrames.Get().(*smallFrame)[:0])
+	} else {
+		f.frame = request.Append(make([]byte, 0, size))
+	}
 	if size := len(f.frame) - jute.PrefixBytes; size > c.maxRequestBytes {
 		f.fail(fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, c.maxRequestBytes))
 	}
@@ -243,6 +253,9 @@ func (c *Client) retire(call *call) {
 		return
 	}
 	c.queue.bytes -= len(call.frame) + callBytes
+	if cap(call.frame) == len(smallFrame{}) {
+		smallFrames.Put((*smallFrame)(call.frame[:cap(call.frame)]))
+	}
 	call.frame = nil
 	if c.queue.bytes < maxQueuedBytes {
 		c.queue.drained.raise()

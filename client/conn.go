@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -132,6 +133,8 @@ func (cn *conn) write(ctx context.Context) {
 		}
 		select {
 		case <-c.queue.filled:
+			// Callers who are about to add requests go first, and share the write.
+			runtime.Gosched()
 		case <-ctx.Done():
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,8 +18,8 @@ import (
 	"github.com/coordd/coordd/znode"
 )
 
-// Apply writes to this many connections itself. More are worth other cores.
-const fewConns = 4
+// Apply writes to a few connections itself, and hands more to other cores in groups.
+const fewConns, groupOfConns = 4, 128
 
 var (
 	errEvicted  = errors.New("the session has ended or moved")
@@ -109,14 +110,7 @@ func (r *replica) Apply(batch consensus.Batch) {
 	if r.audit != nil {
 		r.audit.flush()
 	}
-	// Waiting until now gives each connection one write per batch.
-	for _, c := range r.touched {
-		if c.touched = false; len(r.touched) <= fewConns && c.out.size() < largeReplyBytes {
-			c.out.flush(false)
-		} else {
-			c.out.wake()
-		}
-	}
+	r.flushTouched()
 	for _, e := range r.expired {
 		r.stats.expiries.Add(1)
 		e.explain(r.log)
@@ -132,6 +126,30 @@ func (r *replica) Apply(batch consensus.Batch) {
 	clear(r.touched)
 	r.touched, r.expired = r.touched[:0], r.expired[:0]
 	r.stats.batchBytes.record(int64(len(batch.Data)), 1)
+}
+
+// flushTouched gives each connection one write per batch. Waking the writer of
+// each would cost a fifth more.
+func (r *replica) flushTouched() {
+	flush := func(conns []*conn) {
+		for _, c := range conns {
+			if c.out.size() < largeReplyBytes {
+				c.out.flush(false)
+			} else {
+				c.out.wake()
+			}
+		}
+	}
+	for _, c := range r.touched {
+		c.touched = false
+	}
+	if len(r.touched) <= fewConns {
+		flush(r.touched)
+		return
+	}
+	for group := range slices.Chunk(slices.Clone(r.touched), groupOfConns) {
+		go flush(group)
+	}
 }
 
 func (r *replica) deliver(outcome *state.Outcome) {

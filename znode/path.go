@@ -13,20 +13,25 @@ func ValidPath(path string) bool {
 	if !rooted {
 		return false
 	}
-	for name := range strings.SplitSeq(names, "/") {
-		if name == "" || name == "." || name == ".." {
-			return false
-		}
-	}
-	for _, r := range names {
+	start := 0
+	for i, r := range names {
+		switch {
+		case r == '/':
+			if !validName(names[start:i]) {
+				return false
+			}
+			start = i + 1
+		case ' ' <= r && r < 0x7f:
 		// ZooKeeper tests UTF-16 units, so its ban on surrogates rules out
 		// everything above U+FFFF. Invalid UTF-8 arrives here as U+FFFD.
-		if r <= 0x1f || 0x7f <= r && r <= 0x9f || 0xd800 <= r && r <= 0xf8ff || 0xfff0 <= r {
+		case r <= 0x9f || 0xd800 <= r && r <= 0xf8ff || 0xfff0 <= r:
 			return false
 		}
 	}
-	return true
+	return validName(names[start:])
 }
+
+func validName(name string) bool { return name != "" && name != "." && name != ".." }
 
 // Split returns the path of a node's parent and the node's name. It reports
 // false for a path with no slash.
