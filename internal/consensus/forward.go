@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -129,6 +130,8 @@ func (n *Node) forward(ctx context.Context, leader raft.ServerID) error {
 			}
 			waitingFor = oldest
 		case <-n.proposer.sendable:
+			// Requests that have arrived together go first, and share the batch.
+			runtime.Gosched()
 		}
 	}
 }

@@ -39,15 +39,18 @@ type proposer struct {
 	mu       sync.Mutex
 	queue    []*batch // in order of sequence, without gaps
 	lastSize int
+	// crowd follows the most proposals that recent batches had.
+	crowd int
 	// confirmed is when the last batch applied was sent. Some leader had a majority after that.
 	confirmed time.Time
 }
 
 type batch struct {
-	sequence uint64
-	entry    []byte
-	created  time.Time
-	room     int64
+	sequence  uint64
+	entry     []byte
+	created   time.Time
+	room      int64
+	proposals int
 	// sent is when it was first sent, after which it must not change.
 	sent time.Time
 }
@@ -88,12 +91,13 @@ func (p *proposer) add(data []byte, room int64) {
 		c := jute.Encoder(make([]byte, 0, 64+max(len(data), min(p.lastSize, batchBytes))))
 		p.header.code(&c)
 		p.queue = append(p.queue, &batch{sequence: p.header.sequence, entry: c.Buffer(), created: time.Now()})
-		if last++; last < batchesInFlight {
-			p.sendable.raise()
-		}
+		last++
 	}
 	open := p.queue[last]
 	open.entry, open.room = append(open.entry, data...), open.room+room
+	if open.proposals++; p.mayGo(last) {
+		p.sendable.raise()
+	}
 	p.mu.Unlock()
 }
 
@@ -101,15 +105,26 @@ func (p *proposer) add(data []byte, room int64) {
 func (p *proposer) next(after uint64) *batch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, b := range p.queue[:min(len(p.queue), batchesInFlight)] {
-		if b.sequence > after {
+	for i := 0; p.mayGo(i); i++ {
+		if b := p.queue[i]; b.sequence > after {
 			if p.lastSize = len(b.entry); b.sent.IsZero() {
-				b.sent = time.Now()
+				b.sent, p.crowd = time.Now(), max(b.proposals, p.crowd*7/8)
 			}
 			return b
 		}
 	}
 	return nil
+}
+
+// mayGo reports whether there is a batch at that place in the queue that may be
+// sent. One that would take the last place in flight with only the first of a
+// crowd in it waits for more of them, or for the batch ahead.
+func (p *proposer) mayGo(place int) bool {
+	if place >= min(len(p.queue), batchesInFlight) {
+		return false
+	}
+	b := p.queue[place]
+	return place == 0 || !b.sent.IsZero() || b.proposals >= p.crowd*3/4 || len(b.entry) >= batchBytes
 }
 
 // logged notes that one of this member's batches came up in the log, after
@@ -132,7 +147,7 @@ func (p *proposer) logged(seen, applied mark) {
 		p.room.Release(p.queue[done].room)
 		p.confirmed = p.queue[done].sent
 	}
-	if p.queue = slices.Delete(p.queue, 0, done); len(p.queue) >= batchesInFlight-done+1 && done > 0 {
+	if p.queue = slices.Delete(p.queue, 0, done); len(p.queue) > 0 && done > 0 {
 		p.sendable.raise()
 	}
 }
