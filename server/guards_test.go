@@ -64,7 +64,8 @@ func TestUnreadMultiReadsCountAgainstTheBacklog(t *testing.T) {
 			must(t, stalled.Send(multi(wire.OpMultiRead, parts...)))
 			log.await(t, "maxBacklogBytes")
 			stalled.wantClosed()
-			other.do(multi(wire.OpMultiRead, parts[:2]...))
+			// The other's reply may still have been counted, and closed it too.
+			s.open().do(multi(wire.OpMultiRead, parts[:2]...))
 		})
 	}
 }
