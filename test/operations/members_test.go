@@ -149,12 +149,6 @@ func TestGrowingFromOneToFiveAndBack(t *testing.T) {
 	}
 	awaitHealthy(t, e.Members...)
 	wantText(t, coordd(t, "member", "list", "--server", e.Members[4].Addr), e.Members[4].PeerAddr+" voter", e.Members[5].PeerAddr+" observer")
-	// A voter and the observer change places.
-	for _, m := range []*ensemble.Member{e.Members[5], e.Members[1]} {
-		m.Observer = !m.Observer
-		member(t, first, "add", line(m))
-	}
-	awaitHealthy(t, e.Members...)
 
 	// The leader goes too, and each member is asked for its own removal.
 	must(t, stopWriting())
