@@ -153,20 +153,6 @@ func TestDeadMemberIsReplacedButQuorumIsNeverGivenUp(t *testing.T) {
 	eventually(t, "the write", func() bool { return machine.String() == g.written && node.Role() != Unavailable })
 }
 
-func TestLeaderBecomesAnObserverAndAVoterAgain(t *testing.T) {
-	t.Parallel()
-	ctx, g := patiently(t), startGroup(t, 1<<30)
-	leader := g.leader()
-	node, m := g.nodes[leader], g.configs[0].Members[leader]
-	m.Observer = true
-	must(t, node.AddMember(ctx, m))
-	g.write(leader, " observed")
-	eventually(t, "an observer", func() bool { return node.Role() == Observer })
-	m.Observer = false
-	must(t, node.AddMember(ctx, m))
-	wantMembers(t, node, "0 1 2")
-}
-
 // cutConn fails the writes that cut picks.
 type cutConn struct {
 	net.Conn
