@@ -119,6 +119,7 @@ func scale(t *target, nodes int) {
 	}
 	closeAll()
 	t.ReportMetric(snapshots[0].length().Seconds(), "s/snapshot")
+	time.Sleep(*runFor) // The log is being trimmed.
 	t.ReportMetric(restart(t.B, t.members).Seconds(), "s/restart")
 
 	sessions, closeAll := t.clients(1)
