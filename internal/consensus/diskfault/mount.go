@@ -140,8 +140,21 @@ func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
+// WriteBlocks writes only the part that changes the file. Otherwise power loss
+// would mostly tear the padding, and bring back earlier writes to the same block.
 func (f *file) WriteBlocks(p []byte, offset int64) error {
-	_, err := f.WriteAt(p, offset)
+	old, err := io.ReadAll(io.NewSectionReader(f, offset, int64(len(p))))
+	if err != nil {
+		return err
+	}
+	from, to := 0, len(p)
+	for from < len(old) && p[from] == old[from] {
+		from++
+	}
+	for from < to && to <= len(old) && p[to-1] == old[to-1] {
+		to--
+	}
+	_, err = f.WriteAt(p[from:to], offset+int64(from))
 	return err
 }
 
