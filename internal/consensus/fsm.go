@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -67,6 +68,8 @@ type fsm struct {
 	loggedBytes   int64        // since the last snapshot
 	snapshotBytes atomic.Int64 // of the last snapshot, uncompressed
 	snapshotDue   signal
+	// earlyPercent keeps the members from all taking a large snapshot at once.
+	earlyPercent int64
 }
 
 func (f *fsm) Apply(entry *raft.Log) any { return f.ApplyBatch([]*raft.Log{entry})[0] }
@@ -83,8 +86,8 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 	}
 	f.term.Store(last.Term)
 	f.index.Store(last.Index)
-	if f.loggedBytes >= max(f.node.cfg.SnapshotBytes, f.snapshotBytes.Load()) {
-		f.loggedBytes = 0
+	if f.loggedBytes >= max(f.node.cfg.SnapshotBytes, f.snapshotBytes.Load()*(100-f.earlyPercent)/100) {
+		f.loggedBytes, f.earlyPercent = 0, rand.Int64N(50)
 		f.snapshotDue.raise()
 	}
 	return make([]any, len(entries))
