@@ -160,8 +160,10 @@ func (call *call) finish(err error) {
 	if call.finished.Load() {
 		return
 	}
-	if _, named := errors.AsType[*Error](err); err != nil && !named {
-		err = &Error{call.op, call.path, err}
+	if err != nil {
+		if _, named := errors.AsType[*Error](err); !named {
+			err = &Error{call.op, call.path, err}
+		}
 	}
 	call.err = err
 	if call.finished.Store(true); call.done != nil {

@@ -120,9 +120,14 @@ func Fixed(c *Codec, v []byte) {
 
 // length codes n and returns it, or the length that was read instead.
 func (c *Codec) length(n int) int {
-	v := int32(n)
-	Int(c, &v)
-	return int(v)
+	if !c.decoding {
+		c.buf = binary.BigEndian.AppendUint32(c.buf, uint32(n))
+		return n
+	}
+	if b, ok := c.take(4); ok {
+		return int(int32(binary.BigEndian.Uint32(b)))
+	}
+	return 0
 }
 
 // Bytes codes a buffer, keeping nil apart from empty. A decoded buffer is

@@ -102,9 +102,10 @@ func (r *Reply) Decode(frame []byte, opcode Opcode) error {
 }
 
 func (r *Reply) codeAll(c *jute.Codec) {
-	jute.Int(c, &r.Xid)
-	jute.Long(c, &r.Zxid)
-	jute.Int(c, &r.Code)
+	header := c.Block(16)
+	jute.IntAt(header, 0, &r.Xid)
+	jute.LongAt(header, 4, &r.Zxid)
+	jute.IntAt(header, 12, &r.Code)
 	switch {
 	case r.Code != OK:
 	case r.Opcode == OpMulti || r.Opcode == OpMultiRead:
@@ -174,17 +175,18 @@ func (r *Result) codePart(c *jute.Codec) {
 }
 
 func codeStat(c *jute.Codec, s *znode.Stat) {
-	jute.Long(c, &s.Czxid)
-	jute.Long(c, &s.Mzxid)
-	jute.Long(c, &s.Ctime)
-	jute.Long(c, &s.Mtime)
-	jute.Int(c, &s.Version)
-	jute.Int(c, &s.Cversion)
-	jute.Int(c, &s.Aversion)
-	jute.Long(c, &s.EphemeralOwner)
-	jute.Int(c, &s.DataLength)
-	jute.Int(c, &s.NumChildren)
-	jute.Long(c, &s.Pzxid)
+	b := c.Block(68)
+	jute.LongAt(b, 0, &s.Czxid)
+	jute.LongAt(b, 8, &s.Mzxid)
+	jute.LongAt(b, 16, &s.Ctime)
+	jute.LongAt(b, 24, &s.Mtime)
+	jute.IntAt(b, 32, &s.Version)
+	jute.IntAt(b, 36, &s.Cversion)
+	jute.IntAt(b, 40, &s.Aversion)
+	jute.LongAt(b, 44, &s.EphemeralOwner)
+	jute.IntAt(b, 52, &s.DataLength)
+	jute.IntAt(b, 56, &s.NumChildren)
+	jute.LongAt(b, 60, &s.Pzxid)
 }
 
 // An Event tells a client that a watch has fired.

@@ -85,8 +85,9 @@ func (r *Request) Decode(frame []byte) error {
 }
 
 func (r *Request) codeHeader(c *jute.Codec) {
-	jute.Int(c, &r.Xid)
-	jute.Int(c, &r.Opcode)
+	header := c.Block(8)
+	jute.IntAt(header, 0, &r.Xid)
+	jute.IntAt(header, 4, &r.Opcode)
 }
 
 func (r *Request) codeBody(c *jute.Codec) {
