@@ -122,7 +122,7 @@ var localSync = []ensemble.Edit{{
 			b.server.replica.mu.RLock()
 			b.out.addReply(&wire.Reply{Xid: header.Xid, Zxid: b.server.replica.machine.Zxid(), Result: wire.Result{Opcode: wire.OpSync}})
 			b.server.replica.mu.RUnlock()
-			b.out.flush()
+			b.out.flush(true)
 		} else {
 			b.takeWrite(frame)
 		}`,
